@@ -12,9 +12,10 @@ import hpcsim
 from benchmarks import common
 from hpcsim.study import parse
 from hpcsim.study.melting import MeltingSettings
-from mlrun import images, ranks
-from mlrun.melting import confusion, groups
-from mlrun.melting.validation import Setup
+from mlrun.learners import ranks
+from mlrun.phases import confusion, groups
+from mlrun.phases.validation import Setup
+from mlrun.representations import images
 
 STUDY = """
 [model]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from xxhash import xxh3_128_hexdigest
 
 from hpcsim.errors import DataError, InputError
 
@@ -74,7 +75,7 @@ class Frames:
 
 
 class Run:
-    """One trajectory of N particles in a fixed, rectangular box.
+    """One trajectory of N particles in a rectangular box.
 
     A subclass provides the attributes below, as values or as properties; the rest follows from them.
     """
@@ -82,8 +83,9 @@ class Run:
     name: str
     params: Mapping[str, Any]  # the state point; for imported data, whatever labels it was given
     replica: int = 0
-    box: np.ndarray  # (dim,) edge lengths
-    periodic: bool = True
+    box: np.ndarray  # (dim,) edge lengths; those of the first frame if they change
+    periodic: bool | tuple[bool, ...] = True  # by axis only where the axes differ
+    tracked: bool = True  # whether a row is the same particle in every frame
     types: np.ndarray  # (N,) species, counted from 0
     active: np.ndarray | None = None  # (N,) bool; None if unknown
     times: np.ndarray  # (frames,)
@@ -103,6 +105,16 @@ class Run:
     @property
     def dim(self) -> int:
         return self.positions.shape[2]
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """(frames, dim) edge lengths."""
+        return np.broadcast_to(self.box, (self.frames, self.dim))
+
+    def fingerprint(self, frames: Sequence[int] | None = None) -> str:
+        """A hash of the boxes and positions of some frames: by default the first, middle and last."""
+        chosen = np.array([0, self.frames // 2, -1] if frames is None else frames)
+        return xxh3_128_hexdigest(self.boxes[chosen].tobytes() + self.positions[chosen].tobytes())
 
     @property
     def unwrapped(self) -> Frames:

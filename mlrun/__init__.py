@@ -11,11 +11,11 @@ _NAMES = {
     "learn": "mlrun.pipeline",
     "predict": "mlrun.prediction",
     "run": "mlrun.pipeline",
-    "score": "mlrun.melting.scoring",
+    "score": "mlrun.phases.scoring",
 }
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
-    from mlrun.melting.scoring import score as score
+    from mlrun.phases.scoring import score as score
     from mlrun.pipeline import learn as learn
     from mlrun.pipeline import run as run
     from mlrun.prediction import predict as predict

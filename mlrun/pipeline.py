@@ -19,7 +19,8 @@ from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun import results
 
-# The study's table, which is also the package's name in mlrun -> its settings.
+# By the name of their table in a study:
+_PACKAGES = {"melting": "mlrun.phases", "mixture": "mlrun.activity"}
 _METHODS: dict[str, type[Strict]] = {"melting": MeltingSettings, "mixture": MixtureSettings}
 
 
@@ -57,7 +58,7 @@ def learn(
         )
     chosen = _choose(dataset.study, dataset, method, settings or {})
     found = {
-        name: importlib.import_module(f"mlrun.{name}").learn(dataset, values, folder, device)
+        name: importlib.import_module(_PACKAGES[name]).learn(dataset, values, folder, device)
         for name, values in chosen.items()
     }
     content: dict[str, Any] = {}
@@ -96,7 +97,7 @@ def summary(found: Mapping[str, Any]) -> list[str]:
     """Results as lines for the terminal."""
     methods = [name for name in _METHODS if name in found]
     return [
-        line for name in methods for line in importlib.import_module(f"mlrun.{name}").summary(found[name])
+        line for name in methods for line in importlib.import_module(_PACKAGES[name]).summary(found[name])
     ]
 
 

@@ -57,7 +57,7 @@ def score(
 ) -> None:
     """Rank criteria for the transition against the stored confusion curves, with no training."""
     import mlrun
-    from mlrun.melting import wording
+    from mlrun.phases import wording
 
     ranking = mlrun.score(folder, criteria or ())
     if parallel.world().is_root:

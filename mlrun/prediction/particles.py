@@ -11,8 +11,8 @@ import numpy as np
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.formats import Tracks
-from mlrun.mixture import scoring
-from mlrun.mixture.model import Classifier
+from mlrun.activity import scoring
+from mlrun.activity.model import Classifier
 from mlrun.prediction.answer import Prediction
 from mlrun.prediction.inputs import Request
 

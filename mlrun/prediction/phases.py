@@ -14,7 +14,7 @@ from mlrun.prediction.inputs import Request
 
 def predict(folder: Path, request: Request, paths: tuple[Path, Path] | None, device: str) -> Prediction:
     require("torch", extra="networks")
-    from mlrun.melting import criterion
+    from mlrun.phases import criterion
 
     runs = request.runs()
     chosen = [request.chosen(run.frames) for run in runs]

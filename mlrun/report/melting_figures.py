@@ -1,6 +1,6 @@
 """Figures of where the transitions are: the phase diagram, confusion, the criterion, the probe and sizes."""
 
-from mlrun.melting.wording import size_verdict
+from mlrun.phases.wording import size_verdict
 from mlrun.report.page import Entry, column, grouped, measured, symbol, typeset
 from mlrun.report.plots import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, RED, Panel, Plot, ramp
 

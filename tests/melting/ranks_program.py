@@ -10,9 +10,10 @@ from synthetic_phases import BOX, crystal, gas, sweep
 from hpcsim import parallel
 from hpcsim.errors import DataError
 from hpcsim.trajectory import ArrayRun
-from mlrun import images, ranks, training
-from mlrun.networks import Design
-from mlrun.splits import Selection
+from mlrun.learners import ranks, training
+from mlrun.learners.networks import Design
+from mlrun.phases.splits import Selection
+from mlrun.representations import images
 
 CPU = torch.device("cpu")
 

@@ -11,8 +11,8 @@ from synthetic_phases import BOX, crystal, drop, gas, settings, stripe, sweep
 
 from hpcsim.errors import DataError, InputError
 from hpcsim.trajectory import ArrayRun
-from mlrun import melting
-from mlrun.melting import criterion
+from mlrun import phases as melting
+from mlrun.phases import criterion
 
 STORED = Path(__file__).parents[1] / "data/formats/v1/criterion"
 

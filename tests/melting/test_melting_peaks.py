@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from mlrun import splits
-from mlrun.melting import evaluation, measures, peaks, probe, sizes
+from mlrun.phases import evaluation, measures, peaks, probe, sizes, splits
 
 GRID = np.array([50, 150, 250, 300, 320, 340, 360, 380, 400, 450, 600, 800.0])
 

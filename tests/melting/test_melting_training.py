@@ -8,9 +8,11 @@ import torch
 from synthetic_phases import crystal, gas, settings, sweep
 
 from hpcsim.study.melting import MeltingSettings
-from mlrun import images, melting, ranks, training
-from mlrun.networks import Design
-from mlrun.splits import Selection
+from mlrun import phases as melting
+from mlrun.learners import ranks, training
+from mlrun.learners.networks import Design
+from mlrun.phases.splits import Selection
+from mlrun.representations import images
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])

@@ -34,7 +34,7 @@ def made_up(seed, shift=0.25, frames=24, actives=16, frozen=False, **keywords):
 
 
 def learn(runs, out, **changes):
-    from mlrun import mixture
+    from mlrun import activity as mixture
 
     return mixture.learn(runs, MixtureSettings(**SMALL | changes), out, "cpu")
 

@@ -8,10 +8,10 @@ from scipy.spatial import Voronoi
 from hpcsim import structure
 from hpcsim.parallel import World
 from hpcsim.trajectory import ArrayRun
-from mlrun.features import neighborhood, pseudo_static, sampling
-from mlrun.features.extraction import Source, gather
-from mlrun.features.sets import FeatureSet, columns_of
-from mlrun.features.snapshots import Lens
+from mlrun.representations import neighborhood, pseudo_static, sampling
+from mlrun.representations.extraction import Source, gather
+from mlrun.representations.sets import FeatureSet, columns_of
+from mlrun.representations.snapshots import Lens
 
 
 def described(part, positions, box, types, device, periodic=True):

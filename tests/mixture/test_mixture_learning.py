@@ -16,10 +16,11 @@ from made_up_mixtures import learn, made_up
 
 from hpcsim.errors import InputError
 from hpcsim.parallel import World
-from mlrun import mixture, report, results
-from mlrun.features.extraction import Rows
-from mlrun.mixture import folds, learning, validation
-from mlrun.mixture.metrics import Answers
+from mlrun import activity as mixture
+from mlrun import report, results
+from mlrun.activity import folds, learning, validation
+from mlrun.activity.metrics import Answers
+from mlrun.representations.extraction import Rows
 
 STORED = Path(__file__).parents[1] / "data/formats/v1/mixture-results"
 

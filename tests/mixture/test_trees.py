@@ -8,7 +8,7 @@ from trees_on_ranks import accuracies, problem
 
 from hpcsim.errors import InputError
 from hpcsim.parallel import World
-from mlrun.trees import Recipe, fit
+from mlrun.learners.trees import Recipe, fit
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from hpcsim import parallel
-from mlrun.trees import Recipe, fit
+from mlrun.learners.trees import Recipe, fit
 
 
 def problem(rows, seed):

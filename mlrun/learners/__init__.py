@@ -1,0 +1,1 @@
+"""Learners fit numbers to labels: networks on DDP, and trees over MPI."""

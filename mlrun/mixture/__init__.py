@@ -1,5 +1,0 @@
-"""Which particles are active? The methods of Janzen and others, EPL 143, 17004."""
-
-from mlrun.mixture.learning import learn, summary
-
-__all__ = ["learn", "summary"]

@@ -1,0 +1,1 @@
+"""Representations turn frames into numbers."""

@@ -1,0 +1,192 @@
+"""Frames as batches of images, in bounded memory whatever the size of the data.
+
+Coordinates are read in pages, each holding the same stretch of every run, so that any page is a fair sample
+of the whole. The first pages stay on the device; the rest are read again, one ahead, on every pass. Each
+rank holds its own share of a page. Images are drawn batch by batch and never stored.
+
+Pages, batches and shifts follow from the data and the seed alone, not from the ranks or the memory.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from hpcsim import backends, parallel, structure
+from hpcsim.trajectory import Run
+from mlrun.learners import ranks
+from mlrun.phases.splits import Selection
+
+RECIPE = "particles per pixel minus their mean, with the box stretched onto a square"
+PAGE_BYTES = 256 << 20
+_CACHE_SHARE = 0.4  # of free memory
+_HOST_CACHE_BYTES = 2 << 30  # Beyond this the operating system's file cache does as well.
+_MOST_READERS = 8
+_UNIT_BOX = np.ones(2)
+
+
+@dataclass(frozen=True)
+class Page:
+    """This rank's share of a page: (frames, N, 2) fractions of the box, and the particles in each frame."""
+
+    positions: torch.Tensor
+    counts: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """This rank's share, which may be empty, of a batch of `size` images."""
+
+    images: torch.Tensor
+    run: torch.Tensor  # each image's run, as an index
+    size: int
+
+
+def render(positions: torch.Tensor, counts: torch.Tensor, shifts: torch.Tensor, pixels: int) -> torch.Tensor:
+    """(frames, 1, pixels, pixels) images, made on the tensors' device from fractions of the box."""
+    if not len(positions):
+        return positions.new_zeros((0, 1, pixels, pixels))
+    kind = positions.device.type
+    view = backends.get(kind).xp.asarray  # the same memory, on a GPU too
+    images = structure.raster(
+        view(positions), _UNIT_BOX, pixels, view(shifts), counts=view(counts), device=kind
+    )
+    return torch.from_dlpack(images).unsqueeze(1)
+
+
+def read_fractions(run: Run, start: int, out: np.ndarray, counts: np.ndarray) -> None:
+    """Fill `out` with frames from `start` on, as fractions of the box. Absent (NaN) particles go last."""
+    positions = np.asarray(run.positions[start : start + len(out)])
+    counts[:] = run.n
+    if not np.isfinite(positions.sum()):
+        absent = ~np.isfinite(positions).all(axis=2)
+        order = np.argsort(absent, axis=1, kind="stable")
+        positions = np.nan_to_num(np.take_along_axis(positions, order[:, :, None], axis=1))
+        counts -= absent.sum(axis=1)
+    # Flat rows: NumPy is ten times slower when the last axis has length 2.
+    scale = np.tile(1 / np.asarray(run.box), run.n).astype(np.float32)
+    np.multiply(positions.reshape(len(out), -1), scale, out=out.reshape(len(out), -1)[:, : 2 * run.n])
+
+
+def still(run: Run, frames: slice, pixels: int, device: torch.device) -> torch.Tensor:
+    """Unshifted images of consecutive frames."""
+    length = frames.stop - frames.start
+    positions, counts = np.empty((length, run.n, 2), np.float32), np.empty(length, np.int32)
+    read_fractions(run, frames.start, positions, counts)
+    arrays = (positions, counts, np.zeros((length, 2), np.float32))
+    on_device = [torch.from_numpy(array).to(device) for array in arrays]
+    return render(on_device[0], on_device[1], on_device[2], pixels)
+
+
+class Frames:
+    """The frames of some runs, on their way to a device."""
+
+    def __init__(self, runs: Sequence[Run], device: torch.device) -> None:
+        self.runs = list(runs)
+        self.device = device
+        self.lengths = np.array([run.frames for run in runs])
+        self.particles = max(run.n for run in runs)
+        total = int(self.lengths.sum()) * self.particles * 8
+        self.pages = max(1, min(math.ceil(total / PAGE_BYTES), int(self.lengths.max())))
+        self.page_bytes = math.ceil(total / self.pages / parallel.world().size)
+        self._cache: dict[int, Page] = {}
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with the runs, their lengths, or their first or last frames."""
+        digest = hashlib.sha256()
+        for run in self.runs:
+            digest.update(repr((sorted(run.params.items()), run.replica, run.frames, list(run.box))).encode())
+            for frame in (0, run.frames - 1):
+                digest.update(np.asarray(run.positions[frame]).tobytes())
+        return digest.hexdigest()
+
+    def batches(
+        self, selection: Selection, pixels: int, size: int, seed: Sequence[int], skip: int = 0
+    ) -> Iterator[Iterator[Batch]]:
+        """One shuffled pass over the selected frames, page by page, leaving out the first `skip` pages."""
+        order = np.random.default_rng(seed).permutation(self.pages).tolist()[skip:]
+        with ThreadPoolExecutor(1) as reader:
+            ahead: Future[Page] | None = None
+            for index, following in zip(order, [*order[1:], None], strict=False):
+                page = self._cache.get(index) or self._place(
+                    index, ahead.result() if ahead else self._read(index)
+                )
+                wanted = following is not None and following not in self._cache
+                ahead = reader.submit(self._read, following) if wanted and following is not None else None
+                yield self._cut(
+                    page, index, selection, pixels, size, np.random.default_rng([*seed, 1 + index])
+                )
+
+    def forget(self) -> None:
+        """Give back the memory of the cached pages."""
+        self._cache.clear()
+
+    def _rows(self, index: int) -> tuple[np.ndarray, np.ndarray, slice]:
+        """The run and the frame of each row of a page, and the rows that this rank holds."""
+        start, stop = self.lengths * index // self.pages, self.lengths * (index + 1) // self.pages
+        run = np.repeat(np.arange(len(self.runs)), stop - start)
+        frame = np.arange(len(run)) + (stop - np.cumsum(stop - start))[run]
+        world = parallel.world()
+        return (
+            run,
+            frame,
+            slice(len(run) * world.rank // world.size, len(run) * (world.rank + 1) // world.size),
+        )
+
+    def _read(self, index: int) -> Page:
+        run, frame, mine = self._rows(index)
+        run, frame = run[mine], frame[mine]
+        positions = np.zeros((len(run), self.particles, 2), np.float32)
+        counts = np.zeros(len(run), np.int32)
+
+        def read(which: int, first: int, length: int) -> None:
+            rows = slice(first, first + length)
+            read_fractions(self.runs[which], int(frame[first]), positions[rows], counts[rows])
+
+        with ThreadPoolExecutor(min(parallel.world().threads, _MOST_READERS)) as pool:
+            list(pool.map(read, *np.unique(run, return_index=True, return_counts=True)))
+        return Page(torch.from_numpy(positions), torch.from_numpy(counts))
+
+    @functools.cached_property
+    def _cache_bytes(self) -> float:
+        room = _CACHE_SHARE * ranks.free_memory(self.device)
+        return room if self.device.type == "cuda" else min(room, _HOST_CACHE_BYTES)
+
+    def _place(self, index: int, page: Page) -> Page:
+        keep = (len(self._cache) + 1) * self.page_bytes <= self._cache_bytes
+        page = Page(page.positions.to(self.device), page.counts.to(self.device))
+        if keep:
+            self._cache[index] = page
+        return page
+
+    def _cut(
+        self,
+        page: Page,
+        index: int,
+        selection: Selection,
+        pixels: int,
+        size: int,
+        random: np.random.Generator,
+    ) -> Iterator[Batch]:
+        """Shuffle a page into equal batches. Everything goes to the device first, so no step waits for it."""
+        run, frame, mine = self._rows(index)
+        rows = random.permutation(np.flatnonzero(selection.contains(run, frame)))
+        if not len(rows):
+            return
+        shifts = random.random((len(rows), 2), dtype=np.float32)
+        held = (rows >= mine.start) & (rows < mine.stop)
+        shares = np.array_split(held, math.ceil(len(rows) / size))
+        pieces = [
+            torch.from_numpy(array[held]).to(self.device).split([int(share.sum()) for share in shares])
+            for array in (rows - mine.start, run[rows], shifts)
+        ]
+        for share, local, runs, shift in zip(shares, *pieces, strict=True):
+            yield Batch(render(page.positions[local], page.counts[local], shift, pixels), runs, len(share))

@@ -1,5 +1,0 @@
-"""Gradient-boosted trees, trained data-parallel over the MPI ranks."""
-
-from mlrun.trees.training import Recipe, Trees, fit
-
-__all__ = ["Recipe", "Trees", "fit"]
