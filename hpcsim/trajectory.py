@@ -88,8 +88,8 @@ class Run:
     tracked: bool = True  # whether a row is the same particle in every frame
     types: np.ndarray  # (N,) species, counted from 0
     active: np.ndarray | None = None  # (N,) bool; None if unknown
-    times: np.ndarray  # (frames,)
-    positions: Frames  # in [0, box)
+    times: np.ndarray  # (frames,) increasing, evenly or not
+    positions: Frames  # in [0, box), each frame in its own box
     images: Frames | None = None  # boxes crossed since the start; None if unknown
     headings: Frames | None = None  # unit vectors; None if not stored
     observables: tuple[str, ...] = ()  # the names that `observable` takes
@@ -111,6 +111,20 @@ class Run:
         """(frames, dim) edge lengths."""
         return np.broadcast_to(self.box, (self.frames, self.dim))
 
+    @property
+    def periodic_axes(self) -> np.ndarray:
+        """(dim,) bool. Test this with `all` or `any`: as a tuple, `periodic` is always true."""
+        return np.broadcast_to(np.asarray(self.periodic, bool), self.dim)
+
+    @property
+    def unwrap_problem(self) -> str | None:
+        """Why the paths travelled are unknown; None if they are known."""
+        if not self.tracked:
+            return "its particles have no ids, so a row may be another particle in each frame"
+        if self.images is None and self.periodic_axes.any():
+            return "it has no image counts"
+        return None
+
     def fingerprint(self, frames: Sequence[int] | None = None) -> str:
         """A hash of the boxes and positions of some frames: by default the first, middle and last."""
         chosen = np.array([0, self.frames // 2, -1] if frames is None else frames)
@@ -118,13 +132,13 @@ class Run:
 
     @property
     def unwrapped(self) -> Frames:
-        """positions + images * box, in float64."""
-        positions, images, box = self.positions, self.images, np.asarray(self.box, np.float64)
-        if images is not None:
-            return Frames(positions.shape, np.float64, lambda at: positions[at] + images[at] * box)
-        if self.periodic:
-            raise DataError(f"{self.name} has no image counts, so its positions cannot be unwrapped.")
-        return Frames(positions.shape, np.float64, lambda at: positions[at].astype(np.float64))
+        """positions + images * each frame's box, in float64."""
+        if problem := self.unwrap_problem:
+            raise DataError(f"{self.name} cannot be unwrapped reliably: {problem}.")
+        positions, images, boxes = self.positions, self.images, self.boxes
+        if images is None:
+            return Frames(positions.shape, np.float64, lambda at: positions[at].astype(np.float64))
+        return Frames(positions.shape, np.float64, lambda at: positions[at] + images[at] * boxes[at, None])
 
     def observable(self, name: str) -> np.ndarray:
         """One value a frame; energies are per particle."""
@@ -141,7 +155,10 @@ class Run:
 
 
 class ArrayRun(Run):
-    """A run held in memory. Without `images`, a periodic run cannot be unwrapped."""
+    """A run held in memory. Without `images`, a periodic run cannot be unwrapped.
+
+    `box` is (dim,), or (frames, dim) if it changes. `periodic` is for all axes, or for each.
+    """
 
     def __init__(
         self,
@@ -157,15 +174,18 @@ class ArrayRun(Run):
         params: Mapping[str, Any] | None = None,
         replica: int = 0,
         name: str = "run",
-        periodic: bool = True,
+        periodic: bool | Sequence[bool] = True,
+        tracked: bool = True,
     ) -> None:
         positions = np.asarray(positions)
         if positions.ndim != 3 or positions.shape[2] not in (2, 3):
             raise InputError(f"positions must have the shape (frames, N, 2 or 3), not {positions.shape}.")
         frames, n, dim = shape = positions.shape
-        self.name, self.params, self.replica, self.periodic = name, dict(params or {}), replica, periodic
+        self.name, self.params, self.replica, self.tracked = name, dict(params or {}), replica, tracked
+        self.periodic = periodicity(_shaped("periodic", periodic, (dim,) if np.ndim(periodic) else (), bool))
         self.positions = _in_memory(positions if positions.dtype.kind == "f" else positions.astype(float))
-        self.box = _shaped("box", box, (dim,), np.float64)
+        self._edges = _shaped("box", box, (frames, dim) if np.ndim(box) == 2 else (dim,), np.float64)
+        self.box = np.atleast_2d(self._edges)[0]
         self.times = _shaped("times", np.arange(frames) if times is None else times, (frames,), np.float64)
         self.types = _shaped("types", np.zeros(n) if types is None else types, (n,), np.int32)
         if active is not None:
@@ -179,15 +199,35 @@ class ArrayRun(Run):
 
     @classmethod
     def from_unwrapped(cls, unwrapped: ArrayLike, box: ArrayLike, **keywords: Any) -> ArrayRun:
-        """A periodic run from coordinates that were never wrapped."""
-        edges = np.asarray(box, np.float64)
-        images, positions = np.divmod(np.asarray(unwrapped, np.float64), edges)
-        rounded_up = positions >= edges
-        positions[rounded_up] = 0
-        return cls(positions, edges, images=(images + rounded_up).astype(np.int32), **keywords)
+        """A run from coordinates that were never wrapped. They are wrapped along its periodic axes."""
+        run = cls(np.asarray(unwrapped, np.float64), box, **keywords)
+        positions, images = wrap(run.positions[:], run.boxes[:, None], run.periodic_axes, np.float64)
+        run.positions, run.images = _in_memory(positions), _in_memory(images.astype(np.int32))
+        return run
+
+    @property
+    def boxes(self) -> np.ndarray:
+        return np.broadcast_to(self._edges, (self.frames, self.dim))
 
     def _observable(self, name: str) -> np.ndarray:
         return self._values[name].copy()
+
+
+def periodicity(flags: ArrayLike) -> bool | tuple[bool, ...]:
+    """`Run.periodic` from a flag for each axis: one bool where they agree, and a tuple otherwise."""
+    axes = tuple(np.asarray(flags, bool).ravel().tolist())
+    return axes[0] if len(set(axes)) == 1 else axes
+
+
+def wrap(
+    coordinates: np.ndarray, box: np.ndarray, periodic_axes: np.ndarray, dtype: DTypeLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions that lie in [0, box) along the periodic axes, also as `dtype`, and the boxes taken off."""
+    images = np.floor(coordinates / box) * periodic_axes
+    positions = (coordinates - images * box).astype(dtype)
+    rounded_up = periodic_axes & (positions >= np.minimum(box, box.astype(dtype)))
+    positions[rounded_up | (periodic_axes & (positions < 0))] = 0
+    return positions, images + rounded_up
 
 
 def _in_memory(array: np.ndarray) -> Frames:

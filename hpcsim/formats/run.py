@@ -38,7 +38,7 @@ class FileRun(Run):
     type_names: tuple[str, ...]
     has_time_unit: bool
     """False if ``times`` merely counts steps or frames."""
-    unwrap_problem: str | None
+    unwrap_problem: str | None = None
     """Why the paths travelled are unknown, with the fix; None if they are known."""
 
     def __init__(self, source: Source, name: str, options: ReadOptions) -> None:
@@ -71,12 +71,6 @@ class FileRun(Run):
         if first.headings is not None:
             self.headings = Frames(shape, np.float32, lambda at: self._block(at).headings.copy())
         source.close()
-
-    @property
-    def unwrapped(self) -> Frames:
-        if self.unwrap_problem is not None:
-            raise DataError(f"{self.name} cannot be unwrapped reliably: {self.unwrap_problem}.")
-        return super().unwrapped
 
     def _set_times(self) -> None:
         source, dt = self._source, self._options.dt

@@ -40,7 +40,6 @@ class TrackRun(Run):
             unlinked = rows[tracks.track[rows] < 0]
             self._column[unlinked] = len(self.track_ids) + np.arange(len(unlinked))
             n = max(n, len(self.track_ids) + len(unlinked))
-        self.unwrap_problem = None
 
         def by_column(values: np.ndarray, what: str) -> np.ndarray:
             result = np.zeros(n, values.dtype)
