@@ -31,11 +31,12 @@ class StoredRun(Run):
         self._chain, self._commit = chain, commit
         self._shape = (commit.frames, entry.n, len(entry.box))
         self.name, self.params, self.replica = chain.name, dict(entry.params), entry.replica
-        self.box, self.periodic, self.observables = (
+        self.box, self.tracked, self.observables = (
             np.array(entry.box),
-            entry.periodic,
+            entry.tracked,
             tuple(entry.observables),
         )
+        self.periodic = entry.periodic if isinstance(entry.periodic, bool) else tuple(entry.periodic)
         self.key = entry.key
         self.spec = entry.spec  # seed, dt, integrator, start and step counts; None if imported
         self.retries = commit.retries
@@ -56,6 +57,10 @@ class StoredRun(Run):
         return self._observable("time")
 
     @functools.cached_property
+    def boxes(self) -> np.ndarray:  # type: ignore[override]
+        return self._observable("box") if self._chain.entry.box_changes else super().boxes
+
+    @functools.cached_property
     def _particles(self) -> tuple[np.ndarray, np.ndarray]:
         table = self._chain.segments[0].particles(self._commit.particles_checksum)
         if table is None:
@@ -63,7 +68,7 @@ class StoredRun(Run):
         return table["type"].copy(), table["active"].astype(bool)
 
     def _observable(self, name: str) -> np.ndarray:
-        values = np.empty(self.frames)
+        values = np.empty(self.frames, self._chain.entry.datasets["records"][1][name])
         for segment, first, count in self._pieces(0, self.frames):
             records = segment.records(first, count)
             if len(records) < count:

@@ -61,7 +61,9 @@ def _entry(run: Run) -> Entry:
     with suppress(DataError):  # It cannot be unwrapped reliably, and will say so in the data set too.
         arrays += ["images"] if run.images is not None else []
     arrays += ["headings"] if run.headings is not None else []
-    if reserved := [name for name in run.observables if name == "time" or name.endswith("checksum")]:
+    box_changes = bool((run.boxes != run.box).any())
+    taken = ("time", "box") if box_changes else ("time",)
+    if reserved := [name for name in run.observables if name in taken or name.endswith("checksum")]:
         raise InputError(f"{run.name}: an observable cannot be called {reserved[0]!r}. Rename it.")
     params = json.loads(json.dumps(dict(run.params), default=_plain))
     identity = json.dumps([run.name, params, int(run.replica)], sort_keys=True)
@@ -75,7 +77,9 @@ def _entry(run: Run) -> Entry:
         frames=run.frames,
         arrays=arrays,
         observables=list(run.observables),
-        periodic=bool(run.periodic),
+        periodic=np.asarray(run.periodic, bool).tolist(),
+        tracked=bool(run.tracked),
+        box_changes=box_changes,
         knows_active=run.active is not None,
     )
 
@@ -96,25 +100,24 @@ def _fill(path: Path, runs: list[Run]) -> None:
                 "time": np.asarray(run.times),
                 **{name: run.observable(name) for name in run.observables},
             }
+            if segment.entry.box_changes:
+                values["box"] = run.boxes
             block = max(1, _BLOCK_VALUES // (run.n * run.dim))
             for first in range(0, run.frames, block):
                 rows = slice(first, first + block)
-                arrays = {
-                    name: _storable(run, name, getattr(run, name)[rows]) for name in segment.entry.arrays
-                }
+                arrays = {name: _storable(run, name, rows) for name in segment.entry.arrays}
                 writer.append(first, arrays, {name: column[rows] for name, column in values.items()})
             for record in writer.prepare():
                 write_commit(sink, *record)
 
 
-def _storable(run: Run, name: str, array: np.ndarray) -> np.ndarray:
+def _storable(run: Run, name: str, rows: slice) -> np.ndarray:
+    array = getattr(run, name)[rows]
     if name == "images" and max(-int(array.min()), int(array.max())) >= 2**15:
         raise InputError(
             f"{run.name}: a particle crosses the box over 32,767 times, more than can be stored."
         )
-    if (
-        name == "positions" and run.periodic
-    ):  # Rounding to float32 must not carry a particle onto the far edge.
-        single = array.astype(np.float32)
-        return np.where((single >= run.box) & (array < run.box), np.nextafter(single, np.float32(0)), single)
+    if name == "positions":  # Rounding to float32 must not carry a particle onto the far edge.
+        single, edges = array.astype(np.float32), run.boxes[rows, None]
+        return np.where((single >= edges) & (array < edges), np.nextafter(single, np.float32(0)), single)
     return array

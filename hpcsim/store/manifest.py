@@ -17,7 +17,7 @@ import numpy as np
 from hpcsim import __version__
 from hpcsim.store.records import COMMIT, PARTICLE, Checkpoint, checksum, whole_pages
 
-FORMAT = 1
+FORMAT = 2
 FRAME_DTYPES: dict[str, np.dtype] = {
     "positions": np.dtype("<f4"),
     "images": np.dtype("<i2"),
@@ -41,7 +41,9 @@ class Entry:
     arrays: list[str]  # positions, and images and headings if the run has them
     observables: list[str]
     first_frame: int = 0
-    periodic: bool = True
+    periodic: bool | list[bool] = True  # by axis only where the axes differ
+    tracked: bool = True
+    box_changes: bool = False  # if so, each frame's record has its own edges
     knows_active: bool = True
     spec: Mapping[str, Any] | None = None  # seed, time step and step counts; None for an imported run
     state_bytes: int = 0
@@ -60,13 +62,18 @@ class Entry:
         datasets: dict[str, tuple[tuple[int, ...], np.dtype]] = {
             "commit": ((1,), COMMIT),
             "particles": ((self.n,), PARTICLE),
-            "records": ((self.frames,), _record_dtype(tuple(self.observables), tuple(self.arrays))),
+            "records": ((self.frames,), self._record_dtype),
         }
         if self.state_bytes:
             datasets["checkpoints"] = ((2, Checkpoint.slot_size(self.state_bytes)), np.dtype("u1"))
         for name in self.arrays:
             datasets[name] = ((self.frames, self.n, len(self.box)), FRAME_DTYPES[name])
         return datasets
+
+    @property
+    def _record_dtype(self) -> np.dtype:
+        edges = len(self.box) if self.box_changes else 0
+        return _record_dtype(tuple(self.observables), edges, tuple(self.arrays))
 
     @functools.cached_property
     def row_bytes(self) -> dict[str, int]:
@@ -109,6 +116,8 @@ def group_name(index: int) -> str:
 
 
 @functools.cache
-def _record_dtype(observables: tuple[str, ...], arrays: tuple[str, ...]) -> np.dtype:
-    values = [(name, "<f8") for name in ("time", *observables)]
+def _record_dtype(observables: tuple[str, ...], edges: int, arrays: tuple[str, ...]) -> np.dtype:
+    values: list[Any] = [(name, "<f8") for name in ("time", *observables)]
+    if edges:
+        values.append(("box", "<f8", (edges,)))
     return np.dtype([*values, *((f"{name}_checksum", "<u8") for name in arrays), ("checksum", "<u8")])

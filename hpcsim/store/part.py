@@ -157,11 +157,8 @@ class Segment:
         entry = self.entry
         offset = self.offsets[name] + (first - entry.first_frame) * entry.row_bytes[name]
         disk.read_into(self.part.descriptor, into, offset)
-        column = 1 + len(entry.observables) + entry.arrays.index(name)
-        stored = memoryview(self._record_bytes(first, count)).cast("Q")[
-            column :: entry.row_bytes["records"] // 8
-        ]
-        return _agreeing(checksums(into, count, entry.salt + first), stored.tolist())
+        stored = np.frombuffer(self._record_bytes(first, count), entry.datasets["records"][1])
+        return _agreeing(checksums(into, count, entry.salt + first), stored[f"{name}_checksum"].tolist())
 
     def _record_bytes(self, first: int, count: int) -> bytes:
         size = self.entry.row_bytes["records"]

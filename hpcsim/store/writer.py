@@ -54,7 +54,7 @@ class RunWriter:
             data = {
                 name: np.ascontiguousarray(arrays[name][rows], FRAME_DTYPES[name]) for name in entry.arrays
             }
-            columns = {name: values[name][rows] for name in ("time", *entry.observables)}
+            columns = {name: values[name][rows] for name in values}
             data["records"] = frame_records(entry.datasets["records"][1], entry.salt + first, data, columns)
             for name, array in data.items():
                 self._sink.write(segment, name, first - entry.first_frame, array)

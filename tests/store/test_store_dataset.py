@@ -73,7 +73,7 @@ def test_runs_travel_to_worker_processes(data):
 
 def test_plain_h5py_reads_the_file_and_no_two_data_sets_share_a_page(data):
     with h5py.File(data.path / "data.h5") as file:
-        assert file.attrs["format"] == 1
+        assert file.attrs["format"] == 2
         assert file.attrs["study"] == study(frames=5).text
         assert json.loads(file.attrs["versions"])["hpcsim"] == hpcsim.__version__
         for run, group in zip(data, file["runs"].values(), strict=True):
@@ -136,6 +136,24 @@ def test_added_runs_come_back_as_they_went_in(tmp_path, monkeypatch):
     assert hpcsim.status(tmp_path).complete
 
 
+class Breathing(ArrayRun):
+    @property
+    def boxes(self):
+        return self.box * (1 + np.arange(self.frames)[:, None])
+
+
+def test_walls_changing_boxes_and_missing_identities_are_kept(tmp_path):
+    run = Breathing([[[0.5, 0.5]], [[2 - 1e-12, 3]], [[1, 1]]], [1, 2], observables={"order": [3, 4, 5]})
+    run.periodic, run.tracked = (True, False), False
+    changing, steady = add_runs(tmp_path, [run, walk()])
+    assert (changing.periodic, changing.tracked, changing.box.tolist()) == ((True, False), False, [1, 2])
+    assert changing.boxes.tolist() == [[1, 2], [2, 4], [3, 6]]
+    assert changing.positions[1][0, 0] < 2
+    assert changing.observable("order").tolist() == [3, 4, 5]
+    assert (steady.periodic, steady.tracked, steady.boxes.tolist()) == (True, True, [[3, 4, 5]] * 7)
+    assert hpcsim.verify(tmp_path).ok
+
+
 def test_adding_runs_is_all_or_nothing(tmp_path, data):
     before = files(add_runs(tmp_path, [walk()]).path)
     far = ArrayRun.from_unwrapped([[[0, 0]], [[40_000, 0]]], [1, 1], name="far")
@@ -173,7 +191,7 @@ def test_format_1_opens_and_carries_on(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     (tmp_path / "data.h5").write_bytes(
-        (STORED / "data.h5").read_bytes().replace(b"format 1\n", b"format 2\n", 1)
+        (STORED / "data.h5").read_bytes().replace(b"format 1\n", b"format 3\n", 1)
     )
-    with pytest.raises(DataError, match="has format 2, but this hpcsim reads format 1"):
+    with pytest.raises(DataError, match="has format 3, but this hpcsim reads format 2"):
         hpcsim.Dataset(tmp_path)
