@@ -18,6 +18,7 @@ from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun import results
+from mlrun.results.mixture import Mixture
 
 # By the name of their table in a study:
 _PACKAGES = {"melting": "mlrun.phases", "mixture": "mlrun.activity"}
@@ -61,6 +62,8 @@ def learn(
         name: importlib.import_module(_PACKAGES[name]).learn(dataset, values, folder, device)
         for name, values in chosen.items()
     }
+    if "mixture" in found:
+        found["mixture"] = found["mixture"].model_dump()
     content: dict[str, Any] = {}
     if world.is_root:
         from mlrun import report
@@ -96,6 +99,8 @@ def _still_valid(folder: Path, data: Mapping[str, Any]) -> dict[str, Any]:
 def summary(found: Mapping[str, Any]) -> list[str]:
     """Results as lines for the terminal."""
     methods = [name for name in _METHODS if name in found]
+    if "mixture" in found:
+        found = {**found, "mixture": Mixture(**found["mixture"])}
     return [
         line for name in methods for line in importlib.import_module(_PACKAGES[name]).summary(found[name])
     ]

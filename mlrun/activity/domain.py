@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrun.representations.sets import SPECIES, columns_of
+from mlrun.representations.surroundings.sets import SPECIES, columns_of
 
 LEVELS = np.linspace(0.05, 0.95, 19)  # the quantiles at which distributions are compared
 MARGIN = 0.5  # A particle may lie this share of the training range beyond either end of it.

@@ -2,97 +2,139 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
-from mlrun import results
-from mlrun.activity.settings import Setting, group, select
-from mlrun.activity.stages import Work
-from mlrun.representations.sets import FeatureSet
+from mlrun.activity import comparison, explanation, motion, training
+from mlrun.activity.extraction import Tables, extract
+from mlrun.activity.settings import feature_sets, group, select
+from mlrun.activity.splitting import FEWEST_UNITS
+from mlrun.activity.training import Learned
+from mlrun.papers import mixture as paper
+from mlrun.results.mixture import Mixture, SettingData
 
-PAPER_SOURCES = ((100, 0.008), (50, 0.008), (100, 0.05))  # (f, active fraction); it explains the first
+T = TypeVar("T")
 
 
-def learn(
-    dataset: Iterable[Run], options: MixtureSettings, out: Path, device: str = "auto"
-) -> dict[str, Any]:
+def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: str = "auto") -> Mixture:
     """Collective. Saves the models under `out`, and returns the results on every rank."""
-    world = parallel.world()
+    world, out = parallel.world(), Path(out)
     settings, notes = group(dataset, options.species)
-    sets = _feature_sets(settings, options, notes)
-    named = {
-        key: select(settings, where, key)
-        for key, where in (("transfer", options.transfer), ("baseline", options.baseline))
-        if where is not None
-    }
-    notes += [f"No setting matches {key}." for key in named if getattr(options, key) and not named[key]]
-    work = Work(options, Path(out), device, world, notes)
-    work.extract(settings, sets)
-    learned = work.classify(settings, sets)
+    sets, unused = feature_sets(settings, options)
+    notes += unused
+    for key, where in (("transfer", options.transfer), ("baseline", options.baseline)):
+        if where and not select(settings, where, key):
+            notes.append(f"No setting matches {key}.")
+
+    tables = extract(settings, sets, options, out / "cache" / "mixture", world, device)
+    learned = training.train(tables, options, world)
+    notes += _too_few_rows(tables, learned)
     if not learned:
         raise InputError(" ".join(notes))
+    training.save(learned, out / "models", world)
 
-    usual = [setting for setting in learned if not setting.variant]
-    papers = [
-        s for f, share in PAPER_SOURCES for s in usual if s.matches([{"f": f, "active_fraction": share}])
-    ]
-    best = max(usual or learned, key=lambda setting: work.models[setting.index].scores["accuracy"])
-    showcase = papers[0] if papers and papers[0].matches([{"f": 100, "active_fraction": 0.008}]) else best
-    for setting in named.get("baseline", [showcase]):
-        work.compare_network(setting)
-    work.transfer(named.get("transfer", papers or [best]), learned)
-    work.displacements(learned)
-    work.check_steadiness(learned)
-    notes += world.bcast(_left_over(Path(out), work.found))
-    return results.plain({"dim": showcase.dim, "notes": notes, **work.found, **work.explain(showcase)})
+    usual = [one for one in learned if not one.setting.variant]
+    best = max(usual or learned, key=lambda one: one.voronoi.scores.accuracy)
+    explained = (_matching(usual, [paper.EXPLAINED]) or [best])[0]
+    sources, compared = _matching(usual, paper.TRANSFERRED) or [best], [explained]
+    if options.transfer is not None:
+        sources = _matching(learned, options.transfer)
+    if options.baseline is not None:
+        compared = _matching(learned, options.baseline)
+
+    described = _shared_out(lambda one: _describe(one, device), learned, world)
+    curves = _shared_out(lambda one: motion.displacements(one.setting), learned, world)
+    notes += _caveats(described) + world.bcast(_left_over(out, learned))
+    shap, cells, snapshot = explanation.explain(explained, world, device)
+    return Mixture(
+        dim=explained.setting.dim,
+        notes=notes,
+        settings=described,
+        accuracy=[row for one in learned for row in comparison.accuracies(one)],
+        pseudo_static=[row for one in learned for row in comparison.by_window(one)],
+        gains=[row for one in learned for row in comparison.gains(one)],
+        transfer=[row for one in learned for row in comparison.transfer(sources, one, world)],
+        baseline=[comparison.baseline(one, world) for one in compared],
+        msd=list(filter(None, curves)),
+        shap=shap,
+        cells=cells,
+        snapshot=snapshot,
+    )
 
 
-def summary(result: dict[str, Any]) -> list[str]:
+def summary(mixture: Mixture) -> list[str]:
     """Lines for the terminal."""
     lines = ["Balanced accuracy on unseen data (chance is 0.5), and precision at the true active fraction:"]
-    width = max(len(setting["label"]) for setting in result["settings"])
-    labels = {setting["setting"]: setting["label"] for setting in result["settings"]}
-    for row in result["accuracy"]:
-        features = row["features"] + (f", {row['frames']} frames" if row["frames"] > 1 else "")
+    width = max(len(setting.label) for setting in mixture.settings)
+    unprinted = {setting.setting: setting.label for setting in mixture.settings}
+    for row in mixture.accuracy:
         lines.append(
-            f"  {labels.pop(row['setting'], ''):{width}}  {features:26} {row['accuracy']:.3f} "
-            f"+- {row['error']:.3f}  {row['precision']:6.1%}"
+            f"  {unprinted.pop(row.setting, ''):{width}}  {row.described:26} {row.accuracy:.3f} "
+            f"+- {row.error:.3f}  {row.precision:6.1%}"
         )
-    leading = ", ".join(result["shap"]["features"][:3])
-    return [*lines, f"Leading features at {result['shap']['label']}: {leading}", *result["notes"]]
+    if mixture.shap:
+        lines.append(f"Leading features at {mixture.shap.label}: {', '.join(mixture.shap.features[:3])}")
+    return [*lines, *mixture.notes]
 
 
-def _left_over(out: Path, found: dict[str, list[dict[str, Any]]]) -> list[str]:
+def _matching(learned: Sequence[Learned], where: Sequence[dict[str, float]]) -> list[Learned]:
+    return [one for one in learned if one.setting.matches(where)]
+
+
+def _shared_out(work: Callable[[Learned], T], learned: Sequence[Learned], world: parallel.World) -> list[T]:
+    """Collective: `work` for every setting, with the ranks taking turns."""
+    shares = world.allgather([work(one) for one in learned[world.rank :: world.size]])
+    return [shares[index % world.size][index // world.size] for index in range(len(learned))]
+
+
+def _describe(learned: Learned, device: str) -> SettingData:
+    setting = learned.setting
+    return SettingData(
+        **dict(setting.place),
+        label=setting.label,
+        params=dict(setting.params),
+        base_rate=setting.base_rate,
+        runs=len(setting.runs),
+        frames=sum(run.frames for run in setting.runs),
+        split=learned.voronoi.split.kind,
+        drifting=motion.drifting_runs(setting, device),
+    )
+
+
+def _too_few_rows(everything: Sequence[Tables], learned: Sequence[Learned]) -> list[str]:
+    fitted = {(one.setting.index, fit.features) for one in learned for fit in one.fits}
+    notes = []
+    for tables in everything:
+        if missing := [f.slug for f in tables.sets if (tables.setting.index, f) not in fitted]:
+            notes.append(
+                f"{tables.setting.label} has too few rows for {', '.join(missing)}: each kind must be found "
+                f"in {FEWEST_UNITS} runs, or have that many particles."
+            )
+    return notes
+
+
+def _caveats(settings: Sequence[SettingData]) -> list[str]:
+    notes = []
+    if any(setting.split == "particles" for setting in settings):
+        notes.append(
+            "Settings with under three runs were tested on other particles of those runs. Add replicas."
+        )
+    if ageing := [setting.label for setting in settings if 2 * (setting.drifting or 0) > setting.runs]:
+        notes.append(
+            f"Not in a steady state, as most runs still drift (raise `equilibrate`): {'; '.join(ageing)}."
+        )
+    return notes
+
+
+def _left_over(out: Path, learned: Sequence[Learned]) -> list[str]:
     """A note on the saved models that this call did not make. They stay valid for what they learnt from."""
-    made = {row["model"] for row in (*found["accuracy"], *found["pseudo_static"])}
+    made = {one.model_name(fitted) for one in learned for fitted in one.fits}
     names = sorted({path.parent.name for path in out.glob("models/*/trees.txt")} - made)
-    return [
-        f"Models from an earlier call, and not from these results: {len(names)}, such as {name}."
-        for name in names[:1]
-    ]
-
-
-def _feature_sets(
-    settings: list[Setting], options: MixtureSettings, notes: list[str]
-) -> list[list[FeatureSet]]:
-    """For each setting, the sets to learn from. The Voronoi set comes first."""
-    first = dict.fromkeys([FeatureSet("voronoi", options.species), FeatureSet("voronoi", species=False)])
-    sets = [list(first) for _ in settings]
-    for kind in dict.fromkeys(kind for kind in options.features if kind != "voronoi"):
-        chosen = select(settings, options.only[kind], f"only.{kind}") if kind in options.only else settings
-        if not chosen:
-            notes.append(f"No setting matches only.{kind}, so those features were not used.")
-        for frames in sorted(set(options.windows)) if kind == "pseudo-static" else [1]:
-            short = [setting for setting in chosen if max(run.frames for run in setting.runs) < frames]
-            if short:
-                notes.append(
-                    f"At {len(short)} settings no run has the {frames} frames of a pseudo-static window."
-                )
-            for index in {setting.index for setting in chosen} - {setting.index for setting in short}:
-                sets[index].append(FeatureSet(kind, options.species, frames))
-    return sets
+    if not names:
+        return []
+    return [f"Models from an earlier call, and not from these results: {len(names)}, such as {names[0]}."]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrun.representations.extraction import Rows
+from mlrun.activity.extraction import Rows
+from mlrun.results.mixture import Scores
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Answers:
         """1, 0, or NaN if untested."""
         return np.where(np.isnan(self.probability), np.nan, (self.probability > 0.5) == self.rows.active)
 
-    def scores(self, base_rate: float) -> dict[str, float | int]:
+    def scores(self, base_rate: float) -> Scores:
         correct = self.correct
         tested = ~np.isnan(correct)
         accuracy, error = self._mean(correct)
@@ -32,14 +33,14 @@ class Answers:
             1 / (len(np.unique(self._particles()[chosen])) + 2)
             for chosen in (tested, tested & ~self.rows.active)
         )
-        return {
-            "accuracy": accuracy,
-            "error": max(error, floor),
-            "sensitivity": sensitivity,
-            "specificity": specificity,
-            "precision": precision(sensitivity, min(specificity, 1 - fewest_alarms), base_rate),
-            "rows": int(tested.sum()),
-        }
+        return Scores(
+            accuracy=accuracy,
+            error=max(error, floor),
+            sensitivity=sensitivity,
+            specificity=specificity,
+            precision=precision(sensitivity, min(specificity, 1 - fewest_alarms), base_rate),
+            rows=int(tested.sum()),
+        )
 
     def gain_over(self, other: Answers) -> tuple[float, float]:
         """The difference in accuracy and its error, paired on the rows that both answered."""

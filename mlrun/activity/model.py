@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,20 @@ from hpcsim.files import replacing
 from mlrun import results
 from mlrun.activity.domain import LEVELS, Domain
 from mlrun.learners.trees import Trees
-from mlrun.representations.sets import FeatureSet, columns_of
-from mlrun.representations.snapshots import DENSITY
+from mlrun.representations.surroundings.sets import FeatureSet, columns_of
+from mlrun.representations.surroundings.snapshots import DENSITY
+from mlrun.results.mixture import Scores
+from mlrun.results.values import Value, Where
 
 KIND = "trees"
-_QUOTED = ("accuracy", "error", "precision")  # with every prediction
+
+
+class TrainedOn(Value):
+    """A setting."""
+
+    label: str
+    params: Where
+    base_rate: float
 
 
 @dataclass(frozen=True)
@@ -27,8 +35,8 @@ class Classifier:
     features: FeatureSet
     dim: int
     domain: Domain
-    trained_on: dict[str, Any]  # label, params and base_rate of the setting
-    scores: dict[str, Any]  # on unseen runs
+    trained_on: TrainedOn
+    scores: Scores  # on unseen runs
 
     def save(self, folder: Path) -> None:
         text = self.trees.text.encode()
@@ -40,8 +48,8 @@ class Classifier:
             "columns": self.features.columns,
             "dim": self.dim,
             "density": DENSITY,
-            "trained_on": self.trained_on,
-            "scores": self.scores,
+            "trained_on": self.trained_on.model_dump(),
+            "scores": self.scores.model_dump(),
             "range": {"columns": columns_of("voronoi"), **asdict(self.domain)},
             "sha256": hashlib.sha256(text).hexdigest(),
         }
@@ -62,8 +70,7 @@ class Classifier:
             ranges = {
                 k: np.array(content["range"][k], np.float32).reshape(count, *s) for k, s in shapes.items()
             }
-            trained_on = {**content["trained_on"], "label": str(content["trained_on"]["label"])}
-            scores = content["scores"] | {key: float(content["scores"][key]) for key in _QUOTED}
+            trained_on, scores = TrainedOn(**content["trained_on"]), Scores(**content["scores"])
             return cls(Trees(text.decode()), features, content["dim"], Domain(**ranges), trained_on, scores)
         except (KeyError, TypeError, ValueError) as error:
             raise DataError(f"{folder / 'model.json'} is damaged ({error!r}). Copy it again.") from None

@@ -8,15 +8,16 @@ import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.trajectory import Run
+from mlrun.activity import sampling
 from mlrun.activity.model import Classifier
-from mlrun.representations import pseudo_static, sampling
-from mlrun.representations.snapshots import Lens, numbered
+from mlrun.representations.surroundings import pseudo_static
+from mlrun.representations.surroundings.snapshots import Describer, numbered
 
 _WINDOWS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
-class Frame:
+class Detections:
     number: int
     positions: np.ndarray  # (particles, dim), from the corner of the box
     types: np.ndarray | None  # None if the data has no species
@@ -33,23 +34,28 @@ class Scores:
     objections: dict[int, str]  # the frames that are unlike the training data, and why
 
 
-def frame_of(run: Run, number: int) -> Frame:
+def detections_in(run: Run, number: int) -> Detections:
     """The particles that are present. A run of a single species counts as having none."""
     positions = run.positions[number]
     present = np.flatnonzero(sampling.present(run, number))
-    return Frame(number, positions[present], run.types[present] if run.types.any() else None, present)
+    return Detections(number, positions[present], run.types[present] if run.types.any() else None, present)
 
 
 def score(
-    model: Classifier, frames: list[Frame], box: np.ndarray, periodic: bool, device: str, threads: int = 1
+    model: Classifier,
+    frames: list[Detections],
+    box: np.ndarray,
+    periodic: bool | tuple[bool, ...],
+    device: str,
+    threads: int = 1,
 ) -> Scores:
     if len(box) != model.dim:
         raise InputError(f"The model was trained in {model.dim}D, and this data is {len(box)}D.")
-    lens = Lens.on([frame.positions for frame in frames], box, periodic, device)
+    describer = Describer.on([frame.positions for frame in frames], box, periodic, device)
     answers, edges, strangers, tracks, objections = [], [], [], [], {}
     for frame in frames:
         with numbered([frame.number]):
-            x, edge, strange, objection = _describe(model, frame, lens)
+            x, edge, strange, objection = _describe(model, frame, describer)
         if objection:
             objections[frame.number] = objection
         usable = ~edge & ~strange
@@ -68,7 +74,7 @@ def score(
 
 
 def _describe(
-    model: Classifier, frame: Frame, lens: Lens
+    model: Classifier, frame: Detections, describer: Describer
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, str | None]:
     """A frame's features (for a pseudo-static model, its cells), both flags, and any objection to it."""
     n, features, domain = len(frame.positions), model.features, model.domain
@@ -77,7 +83,7 @@ def _describe(
     species = features.species and frame.types is not None
     types = frame.types if species and frame.types is not None else np.zeros(n, np.int32)
     snapshot = frame.positions[None], types, np.ones((1, n), bool)
-    cells = lens.describe("voronoi", *snapshot)
+    cells = describer.describe("voronoi", *snapshot)
     edge = np.isnan(cells).any(axis=1)
     if objection := domain.objection(cells[~edge], species):
         return cells, edge, np.ones(n, bool), objection
@@ -89,7 +95,7 @@ def _describe(
     x = cells
     if features.frames == 1:
         x = features.join(
-            [cells if part == "voronoi" else lens.describe(part, *snapshot) for part in features.parts]
+            [cells if part == "voronoi" else describer.describe(part, *snapshot) for part in features.parts]
         )
     return x, np.isnan(x).any(axis=1), domain.outliers(cells, species), None
 

@@ -12,8 +12,13 @@ import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.schema import suggest
+from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
-from mlrun.representations.sampling import base_rate, matched
+from mlrun.activity.sampling import base_rate, matched
+from mlrun.data import grouping
+from mlrun.data.grouping import is_number
+from mlrun.representations.surroundings.sets import FeatureSet
+from mlrun.results.mixture import Place
 
 _AXES = ("f", "active_fraction")
 _LONGEST_NAME = 120
@@ -33,53 +38,51 @@ class Setting:
         return self.runs[0].dim
 
     @property
-    def place(self) -> dict[str, Any]:
-        """The keys that put a result on the map."""
-        f, fraction = (self.params.get(name) for name in _AXES)
-        return {
-            "setting": self.index,
-            "f": f if _is_number(f) else None,
-            "active_fraction": fraction if _is_number(fraction) else round(self.base_rate, 6),
-            "variant": self.variant,
-        }
+    def place(self) -> Place:
+        f, fraction = self.params.get("f"), self.params.get("active_fraction", "unknown")
+        return Place(
+            setting=self.index,
+            f=f if is_number(f) else None,
+            active_fraction=fraction if is_number(fraction) else round(self.base_rate, 6),
+            variant=self.variant,
+        )
 
     @property
     def label(self) -> str:
-        axes = _written({name: self.place[name] for name in _AXES if self.place[name] is not None})
+        axes = grouping.label(self.place.model_dump(include=set(_AXES), exclude_none=True))
         return f"{axes}, {self.variant}" if self.variant else axes
 
     def matches(self, where: Iterable[Mapping[str, float]]) -> bool:
-        values = {**self.params, "active_fraction": self.place["active_fraction"], "dim": self.dim}
+        values = {**self.params, "active_fraction": self.place.active_fraction, "dim": self.dim}
         return any(
-            all(_is_number(values.get(name)) and np.isclose(values[name], v) for name, v in wanted.items())
+            all(is_number(values.get(name)) and np.isclose(values[name], v) for name, v in wanted.items())
             for wanted in where
         )
 
 
 def group(runs: Iterable[Run], species: bool) -> tuple[list[Setting], list[str]]:
     """The settings that have both kinds of particle, and a note on each of the others."""
-    groups: dict[str, list[Run]] = {}
+    usable: list[Run] = []
     reasons: dict[str, list[str]] = {}
     for run in runs:
         if reason := _unusable(run, species):
             reasons.setdefault(reason, []).append(run.name)
         else:
-            groups.setdefault(repr((sorted(run.params.items()), run.dim)), []).append(run)
+            usable.append(run)
     notes = [
         f"Runs left out because {why}: {len(names)}, such as {names[0]}." for why, names in reasons.items()
     ]
-    if not groups:
+    if not usable:
         raise InputError(f"No run has both active and passive particles to learn from. {' '.join(notes)}")
 
-    tables = [{**members[0].params, "dim": members[0].dim} for members in groups.values()]
-    others = dict.fromkeys(name for table in tables for name in table if name not in _AXES)
-    usual = {name: Counter(repr(table.get(name)) for table in tables).most_common(1)[0][0] for name in others}
+    others = list(dict.fromkeys(name for run in usable for name in run.params if name not in _AXES))
+    groups = grouping.group_by(usable, [*others, *_AXES])
+    variants = _variants([{**{k: g.where[k] for k in others}, "dim": g.runs[0].dim} for g in groups])
     settings: dict[str, Setting] = {}
-    for index, (members, table) in enumerate(zip(groups.values(), tables, strict=True)):
-        variant = _written({name: table.get(name) for name in others if repr(table.get(name)) != usual[name]})
+    for index, (members, variant) in enumerate(zip((g.runs for g in groups), variants, strict=True)):
         rate = float(np.mean([base_rate(run) for run in members]))
-        setting = Setting(index, tuple(members), dict(members[0].params), rate, variant)
-        name = re.sub(r"[^A-Za-z0-9_.]+", "-", re.sub("active_|=", "", setting.label))[:_LONGEST_NAME]
+        setting = Setting(index, members, dict(members[0].params), rate, variant)
+        name = re.sub(r"[^A-Za-z0-9_.]+", "-", re.sub("active_| = ", "", setting.label))[:_LONGEST_NAME]
         name = f"{name}+{index}" if name in settings else name
         settings[name] = replace(setting, name=name)
     return list(settings.values()), notes
@@ -95,6 +98,32 @@ def select(settings: Sequence[Setting], where: Sequence[Mapping[str, float]], ke
     return [setting for setting in settings if setting.matches(where)]
 
 
+def feature_sets(
+    settings: Sequence[Setting], options: MixtureSettings
+) -> tuple[list[list[FeatureSet]], list[str]]:
+    """For each setting, the sets to learn from, with the Voronoi set first; and notes on those unused."""
+    first = dict.fromkeys([FeatureSet("voronoi", options.species), FeatureSet("voronoi", species=False)])
+    sets, notes = [list(first) for _ in settings], []
+    for kind in dict.fromkeys(kind for kind in options.features if kind != "voronoi"):
+        chosen = select(settings, options.only[kind], f"only.{kind}") if kind in options.only else settings
+        if not chosen:
+            notes.append(f"No setting matches only.{kind}, so those features were not used.")
+        for frames in sorted(set(options.windows)) if kind == "pseudo-static" else [1]:
+            long = [setting for setting in chosen if any(run.frames >= frames for run in setting.runs)]
+            if short := len(chosen) - len(long):
+                notes.append(f"At {short} settings no run has the {frames} frames of a pseudo-static window.")
+            for setting in long:
+                sets[setting.index].append(FeatureSet(kind, options.species, frames))
+    return sets, notes
+
+
+def _variants(tables: Sequence[Mapping[str, Any]]) -> list[str]:
+    """For each table of parameters, those that differ from most tables'."""
+    usual = {name: Counter(repr(table[name]) for table in tables).most_common(1)[0][0] for name in tables[0]}
+    unusual = [{k: value for k, value in table.items() if repr(value) != usual[k]} for table in tables]
+    return [grouping.label(where) if where else "" for where in unusual]
+
+
 def _unusable(run: Run, species: bool) -> str | None:
     if run.active is None:
         return "they do not say which particles are active (see `hpcsim import --active`)"
@@ -105,11 +134,3 @@ def _unusable(run: Run, species: bool) -> str | None:
     if species and not matched(run.active, run.types).any():
         return "the species alone tells which particles are active (learn with `--set species=false`)"
     return None
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _written(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{k}={v:.10g}" if isinstance(v, float) else f"{k}={v}" for k, v in values.items())

@@ -24,7 +24,7 @@ class _Scored:
     """One run's or table's frames, and the columns of all their particles in that order."""
 
     name: str
-    frames: list[scoring.Frame]
+    frames: list[scoring.Detections]
     columns: dict[str, np.ndarray]
     objections: dict[int, str]
 
@@ -47,7 +47,7 @@ def predict(
         default = f"-{model.features.frames}:" if request.is_dataset else ":"
         scored = []
         for run in request.runs():
-            frames = [scoring.frame_of(run, number) for number in request.chosen(run.frames, default)]
+            frames = [scoring.detections_in(run, number) for number in request.chosen(run.frames, default)]
             scored.append(score(run.name, frames, getattr(run, "origin", 0.0), run.box, run.periodic))
         columns = {
             name: np.concatenate([part.columns[name] for part in scored]) for name in scored[0].columns
@@ -68,11 +68,11 @@ def predict(
     return prediction
 
 
-def _frame_of_table(tracks: Tracks, index: int) -> scoring.Frame:
+def _frame_of_table(tracks: Tracks, index: int) -> scoring.Detections:
     rows = tracks.rows[index]
     types = tracks.types[rows] if tracks.types is not None and len(tracks.type_names) > 1 else None
     number = int(tracks.frame_numbers[index])
-    return scoring.Frame(number, tracks.positions[rows] - tracks.origin, types, tracks.track[rows])
+    return scoring.Detections(number, tracks.positions[rows] - tracks.origin, types, tracks.track[rows])
 
 
 def _score(
@@ -80,10 +80,10 @@ def _score(
     active_fraction: float | None,
     device: str,
     name: str,
-    frames: list[scoring.Frame],
+    frames: list[scoring.Detections],
     origin: np.ndarray | float,
     box: np.ndarray,
-    periodic: bool,
+    periodic: bool | tuple[bool, ...],
 ) -> _Scored:
     if len(frames) < model.features.frames:
         raise InputError(
@@ -126,9 +126,9 @@ def _summary(model: Classifier, scored: list[_Scored], active_fraction: float | 
     frames, answered = sum(len(part.frames) for part in scored), ~np.isnan(probability)
     scores, trained = model.scores, model.trained_on
     lines = [
-        f"Model: {model.features.name} features, trained at {trained['label']}. On unseen data there: "
-        f"balanced accuracy {scores['accuracy']:.3f} +- {scores['error']:.3f}, and precision "
-        f"{scores['precision']:.1%} at the true active fraction.",
+        f"Model: {model.features.name} features, trained at {trained.label}. On unseen data there: "
+        f"balanced accuracy {scores.accuracy:.3f} +- {scores.error:.3f}, and precision "
+        f"{scores.precision:.1%} at the true active fraction.",
         f"{len(probability):,} particles in {frames:,} frame{'s' * (frames > 1)}: {answered.sum():,} "
         f"answered, {strange.sum():,} out of domain, {(edge & ~strange).sum():,} at the edge.",
     ]

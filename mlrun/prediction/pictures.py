@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hpcsim.files import replacing
-from mlrun.report.melting_pictures import dot_area
-from mlrun.report.plots import GREY, INK, STYLE, ramp
+from mlrun.report.plots import GREY, INK, STYLE, dot_area, ramp
 
 _SIDE = 6.0  # inches
 _MOST_NAMED = 16  # runs in a legend
@@ -26,7 +25,7 @@ def frame(path: Path, name: str, columns: Mapping[str, np.ndarray]) -> None:
         columns[key][columns["frame"] == number] for key in ("x", "y", "probability", "edge", "out_of_domain")
     )
     extent = [max(float(np.ptp(values)), 1e-9) if len(values) else 1.0 for values in (x, y)]
-    size = float(np.clip(dot_area({"box": extent, "x": x}, 0.8 * _SIDE, 0.8 * _SIDE), 0.2, 200))
+    size = float(np.clip(dot_area(extent, len(x), 0.8 * _SIDE, 0.8 * _SIDE), 0.2, 200))
     silent = np.isnan(probability)
     with _axes(path) as axes:
         for label, chosen, style in (

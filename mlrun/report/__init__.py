@@ -12,10 +12,11 @@ from mlrun import results
 from mlrun.report import melting, mixture
 from mlrun.report.page import Table
 from mlrun.report.plots import STYLE, Plot
+from mlrun.results.mixture import Mixture
 
 __all__ = ["write"]
 
-_CHAPTERS = {"melting": melting.chapter, "mixture": mixture.chapter}
+_CHAPTERS = {"melting": melting.chapter, "mixture": lambda found: mixture.chapter(Mixture(**found))}
 
 
 def write(folder: str | os.PathLike[str]) -> Path:

@@ -1,20 +1,11 @@
 """Figures of what the phases look like: snapshots, the network's feature maps, and structure."""
 
-import math
-
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from mlrun.report.page import Entry, column, grouped, symbol
-from mlrun.report.plots import Plot, floats
-
-
-def dot_area(picture: Entry, width: float, height: float) -> float:
-    """In square points: dots that nearly touch, in a panel of at most these inches."""
-    box = picture["box"]
-    points_per_length = 72 * min(width / box[0], height / box[1])
-    return 0.75 * points_per_length**2 * math.prod(box[:2]) / max(len(picture["x"]), 1)
+from mlrun.report.plots import Plot, dot_area, floats
 
 
 def snapshots(melting: Entry) -> Plot | None:
@@ -37,7 +28,7 @@ def snapshots(melting: Entry) -> Plot | None:
             f"{picture['label']}, {symbol(melting['along'])} = {picture['value']:g}{phase}", "x", "y"
         )
         panel.axes.title.set_fontsize(8)
-        size = dot_area(picture, 2.1, 1.85)
+        size = dot_area(picture["box"], len(picture["x"]), 2.1, 1.85)
         dots = panel.dots("|q6|", picture["x"], picture["y"], picture["psi6"], s=size, vmin=0, vmax=1)
         panel.picture(*picture["box"])
         if k == min(3, len(pictures) - 1):

@@ -1,8 +1,12 @@
 """The chapter on telling active particles from passive ones."""
 
+from collections.abc import Sequence
+
+from mlrun.papers import mixture as paper
 from mlrun.report import mixture_figures as figures
 from mlrun.report import mixture_pictures as pictures
-from mlrun.report.page import Chapter, Entry, Section, Table, column, measured, number, settings_table
+from mlrun.report.page import Chapter, Section, Table, measured, number, settings_table
+from mlrun.results.mixture import Accuracy, Mixture
 
 _METHOD = (
     "Gradient-boosted trees (LightGBM) label each particle as active or passive from its surroundings. "
@@ -11,23 +15,23 @@ _METHOD = (
     "describe a particle's own cell, the shell features its radial and angular environment, and the "
     "pseudo-static ones the statistics of its cell over many frames, in any order."
 )
-_CITATION = '"The mixture paper" is by Janzen and others, EPL 143, 17004, arXiv:2302.07353.'
+_CITATION = f'"The mixture paper" is by {paper.CITATION}.'
 
 
-def chapter(mixture: Entry) -> Chapter:
-    compared = figures.is_papers_model(mixture)
+def chapter(mixture: Mixture) -> Chapter:
+    compared = paper.is_its_model(mixture)
     shared = [
-        f"{_label(mixture, row)} ({row['features']})" for row in mixture["accuracy"] if row["split"] != "runs"
+        f"{figures.name_of(mixture, row)} ({row.features})" for row in mixture.accuracy if row.split != "runs"
     ]
     warning = (
         f"Too few runs to test on unseen ones, so other particles of the training runs were used: "
         f"{'; '.join(shared)}. Accuracies may be too high and errors too small."
     )
     return Chapter(
-        title=f"Active or passive, in {mixture['dim']}D",
+        title=f"Active or passive, in {mixture.dim}D",
         findings=_findings(mixture),
         warnings=[warning] if shared else [],
-        notes=mixture["notes"],
+        notes=mixture.notes,
         sections=[
             Section(
                 "Accuracy",
@@ -57,30 +61,26 @@ def chapter(mixture: Entry) -> Chapter:
     )
 
 
-def _label(mixture: Entry, row: Entry) -> str:
-    return figures.short_label(row) or mixture["settings"][row["setting"]]["label"]
-
-
-def _findings(mixture: Entry) -> list[str]:
+def _findings(mixture: Mixture) -> list[str]:
     findings = []
     if rows := figures.voronoi_rows(mixture):
-        best = max(rows, key=lambda row: row["accuracy"])
+        best = max(rows, key=lambda row: row.accuracy)
         findings.append(
             "From one snapshot, Voronoi features reach an accuracy of "
-            f"{measured(best['accuracy'], best['error'], '.3f')} at {_label(mixture, best)}. At the true "
-            f"fraction of active particles, that is a precision of {number(best['precision'], '.1%')}."
+            f"{measured(best.accuracy, best.error, '.3f')} at {figures.name_of(mixture, best)}. At the true "
+            f"fraction of active particles, that is a precision of {number(best.precision, '.1%')}."
         )
         if len(rows) > 1:
-            above = sum(row["accuracy"] > figures.PUBLISHED_BOUNDARY for row in rows)
-            findings.append(f"They exceed {figures.PUBLISHED_BOUNDARY} at {above} of {len(rows)} settings.")
-    if wins := [row for row in mixture["gains"] if row["wins"]]:
-        best = max(wins, key=lambda row: row["gain"])
+            above = sum(row.accuracy > paper.BOUNDARY for row in rows)
+            findings.append(f"They exceed {paper.BOUNDARY} at {above} of {len(rows)} settings.")
+    if wins := [row for row in mixture.gains if row.wins]:
+        most = max(wins, key=lambda row: row.gain)
         findings.append(
-            f"Other single-snapshot features do better: {best['features']} gains "
-            f"{measured(best['gain'], best['error'], '.3f')} at {_label(mixture, best)}."
+            f"Other single-snapshot features do better: {most.features} gains "
+            f"{measured(most.gain, most.error, '.3f')} at {figures.name_of(mixture, most)}."
         )
-    if mixture["shap"]:
-        findings.append(f"The leading Voronoi feature is {mixture['shap']['features'][0].replace('_', ' ')}.")
+    if mixture.shap:
+        findings.append(f"The leading Voronoi feature is {mixture.shap.features[0].replace('_', ' ')}.")
     return findings
 
 
@@ -91,99 +91,75 @@ def _span(values: list[float], spec: str = ".2f") -> str | None:
     return f"{ends} ({len(values)} setting{'s' * (len(values) > 1)})"
 
 
-def _claims(mixture: Entry) -> Table:
+def _claims(mixture: Mixture) -> Table:
     """The paper gives no table of values, so its statements stand beside ours over the same ranges."""
     rows = figures.voronoi_rows(mixture)
-    own = {row["setting"]: row["accuracy"] for row in rows}
+    own = {row.setting: row.accuracy for row in rows}
 
-    def where(forces: tuple[float, float], fractions: tuple[float, float]) -> str | None:
-        inside = (
-            r
-            for r in rows
-            if forces[0] <= r["f"] < forces[1] and fractions[0] <= r["active_fraction"] <= fractions[1]
-        )
-        return _span(column(inside, "accuracy"))
+    def of(features: str) -> list[Accuracy]:
+        return [row for row in mixture.accuracy if row.features == features and row.setting in own]
 
-    def of(features: str) -> list[Entry]:
-        return [row for row in mixture["accuracy"] if row["features"] == features and row["setting"] in own]
+    def leading(features: Sequence[str]) -> str:
+        return ", ".join(features[:3]).replace("_", " ")
 
-    hard = [row for row in of("pseudo-static") if own[row["setting"]] < figures.PUBLISHED_BOUNDARY]
-    leading = ", ".join(mixture["shap"]["features"][:3]).replace("_", " ") if mixture["shap"] else None
+    over_shells = [row.accuracy - own[row.setting] for row in of("shells")]
+    where_hard = [row.accuracy for row in of("pseudo-static") if own[row.setting] < paper.BOUNDARY]
+    over_network = [row.trees - row.accuracy for row in mixture.baseline]
     claims = [
+        *((c.region, c.accuracy, _span([r.accuracy for r in rows if c.covers(r)])) for c in paper.CLAIMS),
+        ("Shells minus Voronoi", paper.SHELLS_MINUS_VORONOI, _span(over_shells, "+z.2f")),
+        (f"Pseudo-static, where one frame is below {paper.BOUNDARY}", paper.PSEUDO_STATIC, _span(where_hard)),
+        ("Trees minus a neural network", paper.TREES_MINUS_NETWORK, _span(over_network, "+.3f")),
         (
-            "High force, low fraction (here f ≥ 100, fraction ≤ 0.1)",
-            "above 0.75",
-            where((100, float("inf")), (0, 0.1)),
+            "Leading features",
+            f"{leading(paper.LEADING_FEATURES)} (2D)",
+            leading(mixture.shap.features) if mixture.shap else None,
         ),
-        ("Low force (f < 40)", "below 0.75", where((0, 40), (0, 1))),
-        ("High fraction (here ≥ 0.4)", "below 0.70", where((0, float("inf")), (0.4, 1))),
-        (
-            "Shells minus Voronoi",
-            "very similar",
-            _span([r["accuracy"] - own[r["setting"]] for r in of("shells")], "+z.2f"),
-        ),
-        (
-            "Pseudo-static, where one frame is below 0.75",
-            "0.95 to 1.00 can be reached",
-            _span(column(hard, "accuracy")),
-        ),
-        (
-            "Trees minus a neural network",
-            "positive",
-            _span([r["trees"] - r["accuracy"] for r in mixture["baseline"]], "+.3f"),
-        ),
-        ("Leading features", "centroid offset, surface, neighbor max (2D)", leading),
     ]
-    return Table(
-        "Beside the published claims",
-        ["Accuracy", "Published", "Here"],
-        [[a, b, c] for a, b, c in claims if c],
-    )
+    filled = [[subject, published, here] for subject, published, here in claims if here]
+    return Table("Beside the published claims", ["Accuracy", "Published", "Here"], filled)
 
 
-def _accuracy(mixture: Entry) -> Table:
+def _accuracy(mixture: Mixture) -> Table:
     rows = [
         [
-            _label(mixture, row),
-            row["features"] + (f", {row['frames']} frames" if row["frames"] > 1 else ""),
-            measured(row["accuracy"], row["error"], ".3f"),
-            number(row["sensitivity"], ".3f"),
-            number(row["specificity"], ".3f"),
-            number(row["precision"], ".1%"),
-            f"{row['rows']:,}",
+            figures.name_of(mixture, row),
+            row.described,
+            measured(row.accuracy, row.error, ".3f"),
+            number(row.sensitivity, ".3f"),
+            number(row.specificity, ".3f"),
+            number(row.precision, ".1%"),
+            f"{row.rows:,}",
         ]
-        for row in mixture["accuracy"]
+        for row in mixture.accuracy
     ]
     header = ["Setting", "Features", "Accuracy", "Sensitivity", "Specificity", "Precision", "Rows"]
     caption = "Precision: of the particles called active, the share that are, at the true active fraction."
     return Table("Accuracy and precision of every model", header, rows, caption, folded=len(rows) > 16)
 
 
-def _gains(mixture: Entry) -> Table:
+def _gains(mixture: Mixture) -> Table:
     rows = [
         [
-            _label(mixture, row),
-            row["features"],
-            measured(row["gain"], row["error"], ".3f"),
-            "yes" if row["wins"] else "no",
+            figures.name_of(mixture, row),
+            row.features,
+            measured(row.gain, row.error, ".3f"),
+            "yes" if row.wins else "no",
         ]
-        for row in mixture["gains"]
+        for row in mixture.gains
     ]
     header = ["Setting", "Features", "Gain in accuracy", "Beyond its error"]
     caption = "Other single-snapshot features minus the Voronoi ones, on the same test rows."
     return Table("Richer features", header, rows, caption, folded=len(rows) > 16)
 
 
-def _data(mixture: Entry) -> Table:
-    rows = [
-        [s["label"], number(s["base_rate"]), str(s["runs"]), f"{s['frames']:,}", s["split"]]
-        for s in mixture["settings"]
-    ]
+def _data(mixture: Mixture) -> Table:
+    rows = [[s.label, number(s.base_rate), str(s.runs), f"{s.frames:,}", s.split] for s in mixture.settings]
     return Table("Data", ["Setting", "True fraction", "Runs", "Frames", "Split by"], rows, folded=True)
 
 
-def _common(mixture: Entry) -> Table:
-    every = column(mixture["settings"], "params") or [{}]
+def _common(mixture: Mixture) -> Table:
+    every = [setting.params for setting in mixture.settings] or [{}]
     common = {
         key: value for key, value in every[0].items() if all(other.get(key) == value for other in every)
     }

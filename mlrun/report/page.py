@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from mlrun.report.plots import Plot
 
 Entry = Mapping[str, Any]
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 ABSENT = "\N{EN DASH}"
@@ -81,10 +82,10 @@ def measured(value: float | None, error: float | None, spec: str = ".4g") -> str
     return f"{round(value, max(0, 1 - math.floor(math.log10(rounded)))):g} ± {rounded:g}"
 
 
-def grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, list[Entry]]:
-    groups: dict[Key, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(key(entry), []).append(entry)
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 
@@ -92,7 +93,7 @@ def column(entries: Iterable[Entry], key: str) -> list[Any]:
     return [entry.get(key) for entry in entries]
 
 
-def settings_table(title: str, settings: Entry) -> Table:
+def settings_table(title: str, settings: Mapping[str, Any]) -> Table:
     def text(value: Any) -> str:
         if isinstance(value, Mapping):
             return ", ".join(f"{key} = {text(item)}" for key, item in value.items()) or ABSENT

@@ -13,6 +13,8 @@ from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 
 from hpcsim.files import replacing
 from mlrun.results import spreadsheet_cell
@@ -39,8 +41,8 @@ STYLE: dict[Any, Any] = {
     "savefig.dpi": 170,
 }
 
-_WIDTH, _LEFT, _RIGHT, _ABOVE, _BELOW, _LEGEND_ROW, _BAR = 9.6, 0.72, 0.15, 0.3, 0.52, 0.21, 0.8  # inches
-_LETTER_WIDTH = 0.55  # on average, over the font's size
+_WIDTH, _ONE_PANEL, _BAR = 9.6, 7.2, 0.8  # inches
+_LABELS, _TITLE = 0.5, 0.35  # the height that a row of panels gets for them
 
 
 def ramp(count: int) -> list[Any]:
@@ -51,6 +53,12 @@ def ramp(count: int) -> list[Any]:
 def floats(values: Any) -> np.ndarray:
     """An array in which JSON's nulls are NaN."""
     return np.array(values, dtype=np.float64)
+
+
+def dot_area(box: Sequence[float], count: int, width: float, height: float) -> float:
+    """In square points: `count` dots that nearly touch, when `box` is drawn within these inches."""
+    points_per_length = 72 * min(width / box[0], height / box[1])
+    return 0.75 * points_per_length**2 * box[0] * box[1] / max(count, 1)
 
 
 class Panel:
@@ -111,10 +119,8 @@ class Panel:
         self.axes.spines[:].set(visible=True, color=GREY)
 
     def colour_bar(self, colours: ScalarMappable, label: str, **keywords: Any) -> None:
-        figure = self.axes.figure
-        width = self.axes.get_position().width * figure.bbox_inches.width  # type: ignore[union-attr]
-        slot = self.axes.inset_axes((1 + 0.1 / width, 0, 0.11 / width, 1))
-        figure.colorbar(colours, cax=slot, label=label, **keywords)
+        slot = self.axes.inset_axes((1.04, 0, 0.035, 1))
+        self.axes.figure.colorbar(colours, cax=slot, label=label, **keywords)
 
 
 class Plot:
@@ -131,54 +137,57 @@ class Plot:
         height: float = 2.3,
         pictures: bool = False,
         bar: bool = False,
-        left: float = _LEFT,
     ) -> None:
         self.name, self.title, self.caption = name, title, caption
-        self.figure = Figure()
         self.rows: list[tuple[Any, ...]] = []
-        self._columns, self._pictures = min(columns, panels), pictures
-        self._left, self._below = (0.1, 0.08) if pictures else (left, _BELOW)
-        self._gap = 0.0 if pictures else _RIGHT
-        self._width = _WIDTH if self._columns > 1 else left + 0.64 * _WIDTH
-        self._bar, self._height = _BAR * bar, height
+        columns = min(columns, panels)
+        rows = math.ceil(panels / columns)
+        width = _WIDTH if columns > 1 else _ONE_PANEL + _BAR * bar
+        self.figure = Figure((width, rows * (height + _TITLE + (0 if pictures else _LABELS))))
+        self._grid = self.figure.add_gridspec(rows, columns)
         self._axes: list[Axes] = []
-        self._lettered = panels > 1 and not pictures
+        self._titles: list[Text] = []
+        self._pictures, self._lettered = pictures, panels > 1 and not pictures
 
     def panel(self, title: str, x: str, y: str) -> Panel:
-        axes = self.figure.add_axes((0, 0, 1, 1))
         count = len(self._axes)
+        axes = self.figure.add_subplot(self._grid[count])
         letter = f"({chr(ord('a') + count)}) " if self._lettered and count < 26 else ""
-        room = 72 * ((self._width - self._bar) / self._columns - self._left)  # points
-        size = min(STYLE["axes.titlesize"], max(6, room / (_LETTER_WIDTH * max(1, len(letter + title)))))
-        axes.set_title(letter + title, size=size)
+        self._titles.append(axes.set_title(letter + title))
         if not self._pictures:
             axes.set(xlabel=x, ylabel=y)
-            axes.locator_params("x", nbins=5 if self._columns > 2 else 8, steps=[1, 2, 5, 10])
+            axes.locator_params("x", nbins=5 if self._grid.ncols > 2 else 8, steps=[1, 2, 5, 10])
             axes.locator_params("y", nbins=7, steps=[1, 2, 5, 10])
         self._axes.append(axes)
-        self._arrange(0)
         return Panel(axes, title, x, y, self.rows)
 
-    def _arrange(self, legend_rows: int) -> None:
-        pitch_x, pitch_y = (self._width - self._bar) / self._columns, self._height + _ABOVE + self._below
-        total = math.ceil(len(self._axes) / self._columns) * pitch_y + legend_rows * _LEGEND_ROW + 0.08
-        self.figure.set_size_inches(self._width, total)
-        for k, axes in enumerate(self._axes):
-            row, column = divmod(k, self._columns)
-            left, top = column * pitch_x + self._left, total - row * pitch_y - _ABOVE
-            box = np.array([left, top - self._height, pitch_x - self._left - self._gap, self._height])
-            axes.set_position(tuple(box / [self._width, total, self._width, total]))
-
-    def save(self, folder: Path) -> str:
-        """Write the PDF and the CSV, and return the picture as a data URL."""
+    def _add_legend(self) -> None:
+        """One for all panels, in as few rows as fit the width. The figure grows by its height."""
         entries: dict[str, Any] = {}
         for axes in self._axes:
             for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
                 entries.setdefault(label, handle)
-        columns = _legend_columns(list(entries), self._width)
-        self._arrange(math.ceil(len(entries) / columns))
-        if entries:
-            self.figure.legend(entries.values(), entries, loc="lower center", ncols=columns, borderaxespad=0)
+        for rows in range(1, len(entries) + 1):
+            columns = math.ceil(len(entries) / rows)
+            legend = self.figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+            size = legend.get_window_extent()
+            if size.width < self.figure.bbox.width or columns == 1:
+                self.figure.set_figheight(self.figure.get_figheight() + size.height / self.figure.dpi)
+                return
+            legend.remove()
+
+    def _arrange(self) -> None:
+        """Lay the figure out once for all its files, and shrink titles that are wider than their panel."""
+        self._add_legend()
+        ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.06).execute(self.figure)
+        for axes, title in zip(self._axes, self._titles, strict=True):
+            room = axes.get_position(original=True).width * self.figure.bbox.width
+            if (width := title.get_window_extent().width) > room:
+                title.set_fontsize(max(6, STYLE["axes.titlesize"] * room / width))
+
+    def save(self, folder: Path) -> str:
+        """Write the PDF and the CSV, and return the picture as a data URL."""
+        self._arrange()
         with replacing(folder / f"{self.name}.pdf") as draft:
             self.figure.savefig(draft, format="pdf", metadata={"Title": self.title, "CreationDate": None})
         with (
@@ -191,12 +200,3 @@ class Plot:
         picture = io.BytesIO()
         self.figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
-
-
-def _legend_columns(labels: list[str], inches: float) -> int:
-    """The fewest columns that give the fewest rows within a width, judged by the labels' lengths."""
-    for rows in range(1, len(labels)):
-        columns = np.array_split([len(label) for label in labels], math.ceil(len(labels) / rows))
-        if sum(0.6 + 0.068 * column.max() for column in columns) < inches:
-            return len(columns)
-    return 1

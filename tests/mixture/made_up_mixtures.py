@@ -1,6 +1,5 @@
 """Runs whose active particles stand further from their lattice sites than the passive ones."""
 
-import json
 import sys
 
 import numpy as np
@@ -51,4 +50,4 @@ if __name__ == "__main__":  # under mpiexec
     with parallel.abort_on_error():
         result = three_uneven_runs(sys.argv[1])
     if parallel.world().is_root:
-        print(json.dumps(result))
+        print(result.model_dump_json())

@@ -8,19 +8,20 @@ from scipy.spatial import Voronoi
 from hpcsim import structure
 from hpcsim.parallel import World
 from hpcsim.trajectory import ArrayRun
-from mlrun.representations import neighborhood, pseudo_static, sampling
-from mlrun.representations.extraction import Source, gather
-from mlrun.representations.sets import FeatureSet, columns_of
-from mlrun.representations.snapshots import Lens
+from mlrun.activity import sampling
+from mlrun.activity.extraction import RunRows, gather
+from mlrun.representations.surroundings import neighborhood, pseudo_static
+from mlrun.representations.surroundings.sets import FeatureSet, columns_of
+from mlrun.representations.surroundings.snapshots import Describer
 
 
 def described(part, positions, box, types, device, periodic=True):
     everyone = np.ones((1, len(positions)), bool)
-    return Lens.on([positions], box, periodic, device).describe(part, positions[None], types, everyone)
+    return Describer.on([positions], box, periodic, device).describe(part, positions[None], types, everyone)
 
 
 def extracted(run, features, cache, device, rows=200):
-    source = Source(run, 0, rows, rows, True, cache)
+    source = RunRows(run, 0, rows, rows, True, cache)
     source.extract([features], device)
     return gather([source], features, World())
 
@@ -167,8 +168,8 @@ def test_short_tracks_are_sampled_and_counted_where_they_are():
 
 
 def test_the_cache_serves_only_the_same_data_and_mends_itself(tmp_path, device, monkeypatch):
-    calls, describe, features = [], Lens.describe, FeatureSet("voronoi")
-    monkeypatch.setattr(Lens, "describe", lambda *arguments: calls.append(1) or describe(*arguments))
+    calls, describe, features = [], Describer.describe, FeatureSet("voronoi")
+    monkeypatch.setattr(Describer, "describe", lambda *arguments: calls.append(1) or describe(*arguments))
     first = extracted(made_up(5), features, tmp_path, device)
     assert np.array_equal(extracted(made_up(5), features, tmp_path, device).x, first.x) and len(calls) == 1
 

@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -18,9 +17,11 @@ from hpcsim.errors import InputError
 from hpcsim.parallel import World
 from mlrun import activity as mixture
 from mlrun import report, results
-from mlrun.activity import folds, learning, validation
+from mlrun.activity import learning, splitting
+from mlrun.activity.extraction import Rows
 from mlrun.activity.metrics import Answers
-from mlrun.representations.extraction import Rows
+from mlrun.learners.trees import validation
+from mlrun.results.mixture import Mixture
 
 STORED = Path(__file__).parents[1] / "data/formats/v1/mixture-results"
 
@@ -30,7 +31,7 @@ def rows_of(active, run, particle):
 
 
 def entry(rows, **wanted):
-    (found,) = (row for row in rows if all(row[key] == value for key, value in wanted.items()))
+    (found,) = (row for row in rows if all(getattr(row, key) == value for key, value in wanted.items()))
     return found
 
 
@@ -44,66 +45,66 @@ def learned(tmp_path_factory):
 
 
 def test_accuracy_follows_the_signal(learned):
-    none, weak, strong = (entry(learned[0]["accuracy"], f=f, features="voronoi") for f in (0, 8, 30))
-    assert abs(none["accuracy"] - 0.5) < 3 * none["error"] < 0.1
-    assert 0.55 < weak["accuracy"] < 0.8 and strong["accuracy"] > 0.95
-    assert strong["active_fraction"] == 16 / 256 and strong["rows"] == 2 * 24 * 32
+    none, weak, strong = (entry(learned[0].accuracy, f=f, features="voronoi") for f in (0, 8, 30))
+    assert abs(none.accuracy - 0.5) < 3 * none.error < 0.1
+    assert 0.55 < weak.accuracy < 0.8 and strong.accuracy > 0.95
+    assert strong.active_fraction == 16 / 256 and strong.rows == 2 * 24 * 32
 
 
 def test_more_frames_reveal_what_one_snapshot_hides(learned):
-    curve = {row["frames"]: row["accuracy"] for row in learned[0]["pseudo_static"]}
+    curve = {row.frames: row.accuracy for row in learned[0].pseudo_static}
     assert list(curve) == [1, 4, 24] and curve[1] < curve[4] < curve[24] and curve[24] > 0.9
-    assert entry(learned[0]["accuracy"], features="pseudo-static")["frames"] == 24
-    assert "no run has the 50 frames" in learned[0]["notes"][0]
+    assert entry(learned[0].accuracy, features="pseudo-static").frames == 24
+    assert "no run has the 50 frames" in learned[0].notes[0]
 
 
 def test_shap_and_typical_cells_show_the_planted_offset(learned):
     found = learned[0]
-    assert found["shap"]["label"].startswith("f=30") and found["shap"]["features"][0] == "centroid_offset"
-    offsets = {kind: [cell["offset"] for cell in found["cells"][kind]] for kind in ("active", "passive")}
+    assert found.shap.label.startswith("f = 30") and found.shap.features[0] == "centroid_offset"
+    offsets = {kind: [cell.offset for cell in getattr(found.cells, kind)] for kind in ("active", "passive")}
     assert min(offsets["active"]) > 2 * max(offsets["passive"])
-    for cell in found["cells"]["active"]:  # The drawn polygon has the stated centroid.
-        (x, y), (u, v) = np.transpose(cell["vertices"]), np.roll(cell["vertices"], -1, axis=0).T
+    for cell in found.cells.active:  # The drawn polygon has the stated centroid.
+        (x, y), (u, v) = np.transpose(cell.vertices), np.roll(cell.vertices, -1, axis=0).T
         cross = x * v - u * y
         centroid = np.array([(x + u) @ cross, (y + v) @ cross]) / (3 * cross.sum())
-        assert centroid == pytest.approx([-cell["offset"], 0], abs=1e-3)
+        assert centroid == pytest.approx([-cell.offset, 0], abs=1e-3)
 
 
 def test_msd_of_both_kinds(learned):
-    curve = entry(learned[0]["msd"], f=30)
-    assert np.mean(curve["passive"]) == pytest.approx(4 * 0.05**2, rel=0.05)
-    assert np.mean(curve["active"]) == pytest.approx(4 * 0.05**2 + 2 * 0.3**2, rel=0.08)
+    curve = entry(learned[0].msd, f=30)
+    assert np.mean(curve.passive) == pytest.approx(4 * 0.05**2, rel=0.05)
+    assert np.mean(curve.active) == pytest.approx(4 * 0.05**2 + 2 * 0.3**2, rel=0.08)
 
 
 def test_transfer_baseline_and_gains(learned):
     found, out = learned
-    own = entry(found["accuracy"], f=30, features="voronoi")["accuracy"]
-    assert entry(found["transfer"], f=30)["accuracy"] == own == found["baseline"][0]["trees"]
-    assert entry(found["transfer"], f=0)["accuracy"] == pytest.approx(0.5, abs=0.01)
-    assert found["baseline"][0]["accuracy"] > 0.95
-    for gain in found["gains"]:
-        richer = entry(found["accuracy"], features=gain["features"])["accuracy"]
-        assert gain["gain"] == pytest.approx(richer - own) and gain["wins"] == (gain["gain"] > gain["error"])
-    assert len(found["gains"]) == 2
-    assert all((out / "models" / row["model"] / "model.json").is_file() for row in found["accuracy"])
+    own = entry(found.accuracy, f=30, features="voronoi").accuracy
+    assert entry(found.transfer, f=30).accuracy == own == found.baseline[0].trees
+    assert entry(found.transfer, f=0).accuracy == pytest.approx(0.5, abs=0.01)
+    assert found.baseline[0].accuracy > 0.95
+    for gain in found.gains:
+        richer = entry(found.accuracy, features=gain.features).accuracy
+        assert gain.gain == pytest.approx(richer - own) and gain.wins == (gain.gain > gain.error)
+    assert len(found.gains) == 2
+    assert all((out / "models" / row.model / "model.json").is_file() for row in found.accuracy)
 
 
 @pytest.mark.parametrize(("replicas", "split"), [(4, "runs"), (1, "particles")])
 def test_frozen_runs_with_random_labels_score_one_half(replicas, split, tmp_path):
     runs = [made_up(seed, 0, frames=40, actives=128, frozen=True) for seed in range(replicas)]
     found = learn(runs, tmp_path, leaves=31, rows=8000)
-    row = found["accuracy"][0]
-    assert row["split"] == split and bool(found["notes"]) == (split == "particles")
+    row = found.accuracy[0]
+    assert row.split == split and bool(found.notes) == (split == "particles")
     # Each particle's frames are one observation, and the error must know it.
-    assert row["error"] > 0.5 * 0.5 / np.sqrt(256 * replicas)
-    assert abs(row["accuracy"] - 0.5) < 3 * 0.5 / np.sqrt(256 * replicas)
+    assert row.error > 0.5 * 0.5 / np.sqrt(256 * replicas)
+    assert abs(row.accuracy - 0.5) < 3 * 0.5 / np.sqrt(256 * replicas)
 
 
 @given(st.integers(1, 30), st.integers(1, 12), st.integers(3, 9))
 def test_folds_keep_runs_or_particles_apart(runs, most, actives):
     run, _, particle = (axis.ravel() for axis in np.indices((runs, 2, 2 * actives)))
     rows = rows_of(particle < actives, run, particle)
-    split = folds.split_rows(rows, most)
+    split = splitting.split_rows(rows, most)
     assert split.kind == ("runs" if runs >= 3 else "particles") and 1 <= len(split.folds) <= most
     for fold in split.folds:
         parts = [
@@ -118,22 +119,22 @@ def test_precision_is_given_at_the_true_base_rate():
     index = np.arange(200)
     active, wrong = index < 100, index % 20 == 0
     scores = Answers(rows_of(active, index % 3, index), index % 3, (active != wrong) * 1.0).scores(0.008)
-    assert scores["accuracy"] == scores["sensitivity"] == scores["specificity"] == pytest.approx(0.95)
-    assert scores["precision"] == pytest.approx(0.133, abs=5e-4)
+    assert scores.accuracy == scores.sensitivity == scores.specificity == pytest.approx(0.95)
+    assert scores.precision == pytest.approx(0.133, abs=5e-4)
 
 
 def test_a_perfect_score_on_few_particles_promises_little():
     index = np.arange(64)
     active = index < 32
     scores = Answers(rows_of(active, index % 4, index), index % 4, active * 1.0).scores(0.008)
-    assert scores["accuracy"] == 1 and scores["error"] > 0.01 and scores["precision"] < 0.25
+    assert scores.accuracy == 1 and scores.error > 0.01 and scores.precision < 0.25
 
 
 def test_seven_right_of_ten():
     index = np.arange(10)
     active = index % 2 == 0
     scores = Answers(rows_of(active, index % 3, index), index % 3, (active == (index < 7)) * 1.0).scores(0.5)
-    assert (scores["accuracy"], scores["rows"]) == (pytest.approx(0.7), 10)
+    assert (scores.accuracy, scores.rows) == (pytest.approx(0.7), 10)
 
 
 def test_the_error_matches_the_scatter_when_rows_repeat():
@@ -143,7 +144,7 @@ def test_the_error_matches_the_scatter_when_rows_repeat():
     for _ in range(300):
         right = np.repeat(rng.random(160) < 0.8, 10)
         scores = Answers(rows, run, (rows.active == right) * 1.0).scores(0.5)
-        found.append((scores["accuracy"], scores["error"]))
+        found.append((scores.accuracy, scores.error))
     accuracy, error = np.transpose(found)
     assert 0.9 < error.mean() / accuracy.std() < 1.35  # The larger of two estimates errs on the safe side.
 
@@ -169,8 +170,8 @@ def test_species_that_give_the_answer_away_are_not_learned_from(tmp_path):
         run.types = run.active.astype(np.int32)
     with pytest.raises(InputError, match="species=false"):
         learn(runs, tmp_path)
-    (row,) = learn(runs, tmp_path, species=False)["accuracy"]
-    assert row["features"] == "voronoi-no-species" and abs(row["accuracy"] - 0.5) < 0.05
+    (row,) = learn(runs, tmp_path, species=False).accuracy
+    assert row.features == "voronoi-no-species" and abs(row.accuracy - 0.5) < 0.05
 
 
 def test_other_parameters_make_variants_with_safe_names(tmp_path):
@@ -182,9 +183,9 @@ def test_other_parameters_make_variants_with_safe_names(tmp_path):
     ]
     runs = [made_up(0, frames=4, params=params) for params in labels] + [made_up(1, actives=0)]
     found = learn(runs, tmp_path, trees=1, folds=1, species=False)
-    assert [setting["variant"] for setting in found["settings"]] == ["", "", "dish=../b", "dish=..?b"]
+    assert [setting.variant for setting in found.settings] == ["dish = ../b", "dish = ..?b", "", ""]
     assert len(list((tmp_path / "models").glob("*/model.json"))) == 4
-    assert "run 1" in found["notes"][0]
+    assert "run 1" in found.notes[0]
 
 
 def test_a_setting_that_still_ages_is_named(tmp_path):
@@ -197,8 +198,8 @@ def test_a_setting_that_still_ages_is_named(tmp_path):
         for k in range(3)
     ]
     found = learn(runs, tmp_path, trees=1, folds=1, rows=200)
-    assert [setting["drifting"] for setting in found["settings"]] == [0, 3]
-    assert found["notes"][0].endswith("`equilibrate`): f=1, active_fraction=0.0625.")
+    assert [setting.drifting for setting in found.settings] == [0, 3]
+    assert found.notes[0].endswith("`equilibrate`): f = 1, active_fraction = 0.0625.")
 
 
 def test_learning_again_trains_nothing_until_a_setting_changes(tmp_path, monkeypatch):
@@ -223,11 +224,11 @@ def test_ranks_agree_with_one_process(ranks, tmp_path):
     alone = made_up_mixtures.three_uneven_runs(tmp_path / "alone")
     done = launch.run(ranks, made_up_mixtures.__file__, tmp_path / "ranks", timeout=500)
     assert done.returncode == 0, done.stderr
-    shared = json.loads(done.stdout)
-    for one, many in zip(alone["accuracy"], shared["accuracy"], strict=True):
-        assert many["rows"] == one["rows"] == 240 * 32
-        assert many["accuracy"] == pytest.approx(one["accuracy"], abs=0.01) and 0.7 < one["accuracy"] < 0.95
-    assert shared["msd"] == alone["msd"] and len(shared["transfer"]) == 1
+    shared = Mixture.model_validate_json(done.stdout)
+    for one, many in zip(alone.accuracy, shared.accuracy, strict=True):
+        assert many.rows == one.rows == 240 * 32
+        assert many.accuracy == pytest.approx(one.accuracy, abs=0.01) and 0.7 < one.accuracy < 0.95
+    assert shared.msd == alone.msd and len(shared.transfer) == 1
 
 
 STUDY = """
@@ -254,24 +255,24 @@ def test_a_simulated_mixture_shows_its_wake_and_needs_no_torch(tmp_path):
         "import sys, mlrun; mlrun.run('study.toml', 'out'); assert not {'torch', 'mpi4py'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=launch.environment(), check=True)
-    found = results.read(tmp_path / "out")["mixture"]
-    assert entry(found["accuracy"], features="voronoi")["accuracy"] > 0.8
+    found = Mixture(**results.read(tmp_path / "out")["mixture"])
+    assert entry(found.accuracy, features="voronoi").accuracy > 0.8
     # The centroid offset and the nearest neighbour are close, and so short a study can rank either first.
-    assert "centroid_offset" in found["shap"]["features"][:3] and found["gains"][0]["wins"]
-    assert found["msd"][0]["active"][-1] > 10 * found["msd"][0]["passive"][-1]
+    assert "centroid_offset" in found.shap.features[:3] and found.gains[0].wins
+    assert found.msd[0].active[-1] > 10 * found.msd[0].passive[-1]
     assert "centroid" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_stored_results_of_format_1_still_open(tmp_path):
-    found = results.read(STORED)["mixture"]
-    assert {"f", "active_fraction", "features", "accuracy", "error"} <= found["accuracy"][0].keys()
-    assert f"{found['accuracy'][0]['accuracy']:.3f}" in mixture.summary(found)[1]
+    found = Mixture(**results.read(STORED)["mixture"])
+    assert (found.accuracy[0].f, found.accuracy[0].active_fraction) == (100, 0.008)
+    assert f"{found.accuracy[0].accuracy:.3f}" in mixture.summary(found)[1]
     shutil.copy(STORED / "results.json", tmp_path)
-    assert f"{found['accuracy'][0]['accuracy']:.3f}" in report.write(tmp_path).read_text()
+    assert f"{found.accuracy[0].accuracy:.3f}" in report.write(tmp_path).read_text()
 
 
 def test_models_of_an_earlier_call_and_names_that_match_nothing_are_noted(tmp_path):
     runs = [made_up(seed, frames=4) for seed in range(3)]
-    assert learn(runs, tmp_path, trees=2, folds=1)["notes"] == []
-    unmatched, earlier = learn(runs, tmp_path, trees=2, folds=1, species=False, transfer=[{"f": 7}])["notes"]
+    assert learn(runs, tmp_path, trees=2, folds=1).notes == []
+    unmatched, earlier = learn(runs, tmp_path, trees=2, folds=1, species=False, transfer=[{"f": 7}]).notes
     assert "matches transfer" in unmatched and "earlier call" in earlier and "voronoi-f25" in earlier

@@ -31,7 +31,7 @@ def models(tmp_path_factory):
     out = tmp_path_factory.mktemp("models")
     features = ["neighborhood", "shells", "pseudo-static"]
     found = learn([made_up(seed) for seed in range(4)], out, features=features, windows=[6], folds=1)
-    return {row["features"]: out / "models" / row["model"] for row in found["accuracy"]}
+    return {row.features: out / "models" / row.model for row in found.accuracy}
 
 
 def write_table(path, run, keep=None, types=False):

@@ -80,7 +80,7 @@ def mixture():
         accuracy = 0.5 + 0.004 * head["f"] * (1 - 1.5 * head["active_fraction"]) + gain
         scores = dict.fromkeys(("accuracy", "sensitivity", "specificity"), accuracy)
         rest = {"features": features, "frames": frames, "error": 0.01, "precision": 0.133, "rows": 99}
-        return {**head, **scores, **rest, "split": "runs"}
+        return {**head, **scores, **rest, "split": "runs", "model": features}
 
     angles = np.arange(6) * np.pi / 3
     corners = 0.55 * np.stack([np.cos(angles), np.sin(angles)], axis=1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.parallel import World
-from mlrun.learners.trees.network import connected
+from mlrun.learners.trees.collectives import connected
 
 BIN_SAMPLE = 10_000  # rows, pooled over the ranks, that fix the bin edges
 COLUMNS_PER_TREE = 200  # wider tables give each tree a random choice of this many columns

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcsim import structure
-from mlrun.representations import neighborhood, pseudo_static
+from mlrun.representations.surroundings import neighborhood, pseudo_static
 
 SPECIES = "type"  # the one column that holds a particle's species
 PARTS = {

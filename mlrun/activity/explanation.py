@@ -1,52 +1,64 @@
-"""What the classifier sees: SHAP values, typical cells, a scored frame, and how both kinds move."""
+"""What the classifier sees: SHAP values, typical cells, and a scored frame."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
-from hpcsim import observables
-from hpcsim.errors import DataError
+from hpcsim.parallel import World
 from hpcsim.trajectory import Run
 from mlrun.activity import scoring
+from mlrun.activity.extraction import Rows
 from mlrun.activity.model import Classifier
 from mlrun.activity.settings import Setting
-from mlrun.learners.trees import Trees
-from mlrun.representations.extraction import Rows
-from mlrun.representations.snapshots import Lens
+from mlrun.activity.training import Fitted, Learned
+from mlrun.representations.surroundings.snapshots import Describer
+from mlrun.results.mixture import Cell, ScoredFrame, Shap, TypicalCells
 
 SHAP_ROWS, SHAP_DRAWN = 4000, 400
 CELLS = 4
-MSD_RUNS = 4
 MOST_DRAWN = 4000  # particles in the scored frame
 
 
-def shap(models: Sequence[Trees], unseen: Sequence[Rows], columns: Sequence[str]) -> dict[str, Any]:
+def explain(learned: Learned, world: World, device: str) -> tuple[Shap, TypicalCells, ScoredFrame]:
+    """Collective. All three are of the Voronoi features."""
+    setting, voronoi = learned.setting, learned.voronoi
+    rows, model = learned.voronoi_rows(), learned.classifiers()[0]
+    found = []
+    if world.is_root:
+        unseen = setting.runs[rows.run[voronoi.split.folds[0].test[0]]]
+        frame = _scored_frame(setting, model, unseen, device)
+        found.append((_shap(setting, voronoi, rows), _typical_cells(setting, rows, device), frame))
+    return world.bcast(found)[0]
+
+
+def _shap(setting: Setting, fitted: Fitted, rows: Rows) -> Shap:
     """Features by their mean |SHAP value|, with some rows for a beeswarm.
 
     Correlated features stand in for each other from one model to the next, so every fold's model explains
     its own test rows, and their spread is the error.
     """
-    rng = np.random.default_rng(0)
-    tables = [rows.x[rng.permutation(len(rows))[: SHAP_ROWS // len(models)]] for rows in unseen]
+    rng, models, columns = np.random.default_rng(0), fitted.trees, fitted.features.columns
+    tables = [rows.x[rng.permutation(fold.test)[: SHAP_ROWS // len(models)]] for fold in fitted.split.folds]
     values = [model.shap(x) for model, x in zip(models, tables, strict=True)]
     means = np.array([np.abs(part).mean(axis=0) for part in values])
     order = np.argsort(-means.mean(axis=0), kind="stable")
     error = means.std(axis=0) / np.sqrt(len(means) - 1) if len(means) > 1 else np.full(len(order), np.nan)
     drawn = rng.permutation(sum(map(len, tables)))[:SHAP_DRAWN]
-    return {
-        "features": [columns[column] for column in order],
-        "importance": _rounded(means.mean(axis=0)[order]),
-        "importance_error": _rounded(error[order]),
-        "values": _rounded(np.concatenate(values)[drawn][:, order].T),
-        "feature_values": _rounded(np.concatenate(tables)[drawn][:, order].T),
-    }
+    return Shap(
+        setting=setting.index,
+        label=setting.label,
+        features=[columns[column] for column in order],
+        importance=_rounded(means.mean(axis=0)[order]),
+        importance_error=_rounded(error[order]),
+        values=_rounded(np.concatenate(values)[drawn][:, order].T),
+        feature_values=_rounded(np.concatenate(tables)[drawn][:, order].T),
+    )
 
 
-def typical_cells(setting: Setting, rows: Rows, device: str) -> dict[str, Any]:
+def _typical_cells(setting: Setting, rows: Rows, device: str) -> TypicalCells:
     """The cells whose features lie nearest to their class's medians, so not the most striking ones."""
     found = {}
     for name, kind in (("active", rows[rows.active]), ("passive", rows[~rows.active])):
@@ -56,29 +68,31 @@ def typical_cells(setting: Setting, rows: Rows, device: str) -> dict[str, Any]:
             _outline(setting.runs[kind.run[row]], kind.frame[row], kind.particle[row], device)
             for row in np.argsort(distance, kind="stable")[:CELLS]
         ]
-    return found
+    return TypicalCells(setting=setting.index, label=setting.label, **found)
 
 
-def _outline(run: Run, number: int, particle: int, device: str) -> dict[str, Any]:
+def _outline(run: Run, number: int, particle: int, device: str) -> Cell:
     """A cell turned so that its centroid lies to the left of the particle; in 3D, its shadow."""
-    cells = Lens.on(run.positions, run.box, run.periodic, device).cells(run.positions[number], lists=True)
+    cells = Describer.on(run.positions, run.box, run.periodic, device).cells(
+        run.positions[number], lists=True
+    )
     neighbors = cells["neighbor_vectors"][particle][cells["neighbor_ids"][particle] >= 0].astype(float)
     centroid = cells["centroid"][particle].astype(float)
     faces = np.column_stack([neighbors, -(neighbors**2).sum(axis=1) / 2])
     axes = np.linalg.svd(centroid[None])[2][:2].T
     axes = -axes if centroid @ axes[:, 0] > 0 else axes
     corners = HalfspaceIntersection(faces, np.zeros(run.dim)).intersections @ axes
-    return {
-        "vertices": _rounded(corners[ConvexHull(corners).vertices]),
-        "centroid": _rounded(centroid @ axes),
-        "neighbors": _rounded(neighbors @ axes),
-        "offset": round(float(np.linalg.norm(centroid)), 4),
-    }
+    return Cell(
+        vertices=_rounded(corners[ConvexHull(corners).vertices]),
+        centroid=_rounded(centroid @ axes),
+        neighbors=_rounded(neighbors @ axes),
+        offset=round(float(np.linalg.norm(centroid)), 4),
+    )
 
 
-def scored_frame(model: Classifier, run: Run, device: str) -> dict[str, Any]:
+def _scored_frame(setting: Setting, model: Classifier, run: Run, device: str) -> ScoredFrame:
     """The run's last frame. In 3D, a slab with an active particle; of a large frame, a corner."""
-    frame = scoring.frame_of(run, run.frames - 1)
+    frame = scoring.detections_in(run, run.frames - 1)
     probability = scoring.score(model, [frame], run.box, run.periodic, device).probability
     active, positions, box = np.asarray(run.active)[frame.track], frame.positions, np.asarray(run.box)
     shown = np.ones(len(active), bool)
@@ -88,26 +102,15 @@ def scored_frame(model: Classifier, run: Run, device: str) -> dict[str, Any]:
     corner = box[:2] * min(1.0, np.sqrt(MOST_DRAWN / max(1, shown.sum())))
     shown &= (positions[:, :2] <= corner).all(axis=1)
     x, y = _rounded(positions[shown, :2].T)
-    answers = {"probability": _rounded(probability[shown]), "active": active[shown].astype(int).tolist()}
-    return {"box": _rounded(corner), "x": x, "y": y, **answers}
-
-
-def displacements(setting: Setting) -> dict[str, Any] | None:
-    """Mean squared displacement of each kind, over the first runs; None if they cannot be unwrapped."""
-    first = setting.runs[0]
-    runs = [run for run in setting.runs[:MSD_RUNS] if np.array_equal(run.times, first.times)]
-    if first.frames < 2:
-        return None
-    found = {}
-    for name in ("active", "passive"):
-        try:
-            curves = [observables.msd(run, particles=run.active == (name == "active")) for run in runs]
-        except DataError:
-            return None
-        later = curves[0].times > 0
-        found["time"] = curves[0].times[later].tolist()
-        found[name] = np.mean([curve.values[later] for curve in curves], axis=0).tolist()
-    return found
+    return ScoredFrame(
+        setting=setting.index,
+        label=setting.label,
+        box=_rounded(corner),
+        x=x,
+        y=y,
+        probability=_rounded(probability[shown]),
+        active=active[shown].astype(int).tolist(),
+    )
 
 
 def _rounded(values: np.ndarray) -> list[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.trajectory import Frames
-from mlrun.representations import neighborhood
+from mlrun.representations.surroundings import neighborhood
 
 DENSITY = 1.2  # All data is scaled to the paper's number density, at which its shell radii are defined.
 _DENSITY_FRAMES = 32  # that an open window's density is measured on
@@ -21,32 +21,38 @@ _VOID = 4.0  # A cell of this many median volumes borders on empty space, and sa
 
 
 @dataclass(frozen=True)
-class Lens:
+class Describer:
     """Turns the positions of one run or movie into features. In an open window, NaN is an absent particle."""
 
     box: np.ndarray  # in the data's units
-    periodic: bool
+    periodic: bool | tuple[bool, ...]
     device: str
     scale: float  # takes those units to DENSITY
 
     @classmethod
-    def on(cls, frames: Frames | list[np.ndarray], box: np.ndarray, periodic: bool, device: str) -> Lens:
+    def on(
+        cls,
+        frames: Frames | list[np.ndarray],
+        box: np.ndarray,
+        periodic: bool | tuple[bool, ...],
+        device: str,
+    ) -> Describer:
         """A box's density is N / V. An open window may be part empty, so its interior cells give it.
 
         One scale serves all frames: what passes through a window says nothing of the magnification.
         """
         box = np.asarray(box, float)
-        if periodic:
+        if np.all(periodic):
             return cls(box, True, device, float((len(frames[0]) / box.prod() / DENSITY) ** (1 / len(box))))
-        lens, volumes = cls(box, False, device, 1 / box.max()), [np.empty(0)]
+        describer, volumes = cls(box, periodic, device, 1 / box.max()), [np.empty(0)]
         for index in np.linspace(0, len(frames) - 1, min(len(frames), _DENSITY_FRAMES)).astype(int):
             with suppress(InputError):  # A faulty frame is reported, by its number, when it is used.
-                cells = lens.cells(frames[index])
+                cells = describer.cells(frames[index])
                 volumes.append(cells["volume"][~cells["edge"]])
         if not (volume := np.concatenate(volumes)).size:
-            return lens
+            return describer
         mean = volume[volume < _VOID * np.median(volume)].mean()
-        return replace(lens, scale=float(lens.scale * (mean * DENSITY) ** (-1 / len(box))))
+        return replace(describer, scale=float(describer.scale * (mean * DENSITY) ** (-1 / len(box))))
 
     def cells(self, positions: np.ndarray, types: np.ndarray | None = None, lists: bool = False) -> Any:
         return self._apply(structure.voronoi, positions, types, neighbor_lists=lists)

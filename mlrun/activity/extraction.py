@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +12,14 @@ import numpy as np
 
 from hpcsim.errors import DataError
 from hpcsim.parallel import World
+from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
+from mlrun.activity import sampling
+from mlrun.activity.settings import Setting
 from mlrun.data.cache import Arrays, Entry, digest
-from mlrun.representations import pseudo_static, sampling
-from mlrun.representations.sets import FeatureSet, columns_of
-from mlrun.representations.snapshots import Lens, numbered
+from mlrun.representations.surroundings import pseudo_static
+from mlrun.representations.surroundings.sets import FeatureSet, columns_of
+from mlrun.representations.surroundings.snapshots import Describer, numbered
 
 _PARTICLES_AT_ONCE = 100_000
 Part = tuple[str, int]  # a part's name, and its frames for one row
@@ -39,7 +43,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Source:
+class RunRows:
     """One run's share of a setting's rows."""
 
     run: Run
@@ -85,9 +89,7 @@ class Source:
 
     @cached_property
     def _fingerprint(self) -> str:
-        run = self.run
-        ends = run.positions[[0, run.frames // 2, -1]]
-        return digest(ends, run.frames, np.asarray(run.box), run.periodic, run.active, self.types)
+        return digest(self.run.fingerprint(), self.run.frames, self.run.periodic, self.run.active, self.types)
 
     def _entry(self, part: Part) -> Entry:
         name = (self.run.name, sorted(self.run.params.items()), self.run.replica, part)
@@ -107,7 +109,7 @@ class Source:
         frame, particle = np.divmod(places, run.n)
         frames, slot = np.unique(frame, return_inverse=True)
         values = np.empty((len(places), len(columns_of(kernel))), np.float32)
-        lens = Lens.on(run.positions, run.box, run.periodic, device)
+        describer = Describer.on(run.positions, run.box, run.periodic, device)
         step = max(1, _PARTICLES_AT_ONCE // run.n)
         for first in range(0, len(frames), step):
             batch = frames[first : first + step]
@@ -115,11 +117,46 @@ class Source:
             mask = np.zeros((len(batch), run.n), bool)
             mask[slot[within] - first, particle[within]] = True
             with numbered(batch, run.name):
-                values[within] = lens.describe(kernel, run.positions[batch], self.types, mask)
+                values[within] = describer.describe(kernel, run.positions[batch], self.types, mask)
         return values
 
 
-def gather(sources: Sequence[Source], features: FeatureSet, world: World) -> Rows:
+@dataclass(frozen=True)
+class Tables:
+    """A setting's rows in each of its feature sets."""
+
+    setting: Setting
+    sets: Sequence[FeatureSet]
+    sources: Sequence[RunRows]
+    cache: Path
+    world: World
+
+    def rows(self, features: FeatureSet) -> Rows:
+        """Collective."""
+        return gather(self.sources, features, self.world)
+
+
+def extract(
+    settings: Sequence[Setting],
+    sets: Sequence[Sequence[FeatureSet]],
+    options: MixtureSettings,
+    cache: Path,
+    world: World,
+    device: str,
+) -> list[Tables]:
+    """Compute the rows of each setting's `sets`. The ranks take the runs in turn."""
+    owners, tables = itertools.cycle(range(world.size)), []
+    for setting, wanted in zip(settings, sets, strict=True):
+        shares = options.rows // len(setting.runs), options.window_rows // len(setting.runs)
+        sources = [RunRows(run, next(owners), *shares, options.species, cache) for run in setting.runs]
+        for source in sources:
+            if source.owner == world.rank:
+                source.extract(wanted, device)
+        tables.append(Tables(setting, wanted, sources, cache, world))
+    return tables
+
+
+def gather(sources: Sequence[RunRows], features: FeatureSet, world: World) -> Rows:
     """Collective: one setting's rows, in run order, on every rank. Those at an open edge are dropped."""
     mine = {
         index: source.load(features) for index, source in enumerate(sources) if source.owner == world.rank

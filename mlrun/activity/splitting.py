@@ -1,4 +1,4 @@
-"""Which rows train a model, which stop its training, and which test it.
+"""The units that a setting's rows are held out in.
 
 A particle stays active through its run and keeps its neighbours for long, so rows of one run are alike. Runs
 are therefore kept whole. With under three runs particles are, as blocks of time would share them.
@@ -10,46 +10,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrun.representations.extraction import Rows
+from mlrun.activity.extraction import Rows
+from mlrun.data.folds import Fold, by_units
+from mlrun.results.mixture import SplitBy
 
 FEWEST_UNITS = 3  # one each to train, validate and test
 _FEWEST_SHARES = 4  # A test takes at most a quarter of the runs, however few the folds.
-_VALIDATION_SHARE = 8  # At most one run in this many validates.
-
-
-@dataclass(frozen=True)
-class Fold:
-    """Row numbers."""
-
-    train: np.ndarray
-    validate: np.ndarray
-    test: np.ndarray
 
 
 @dataclass(frozen=True)
 class Split:
-    kind: str  # "runs" or "particles"
+    kind: SplitBy
     unit: np.ndarray  # for each row, its run or its group of particles, counted from 0
     folds: tuple[Fold, ...]
 
 
 def split_rows(rows: Rows, most: int) -> Split | None:
     """Up to `most` folds with no test row in common; None if the rows are too few for one."""
-    for kind, unit in (("runs", np.unique(rows.run, return_inverse=True)[1]), ("particles", _groups(rows))):
+    choices: dict[SplitBy, np.ndarray] = {
+        "runs": np.unique(rows.run, return_inverse=True)[1],
+        "particles": _groups(rows),
+    }
+    for kind, unit in choices.items():
         units = min(len(np.unique(unit[members])) for members in (rows.active, ~rows.active))
         if units >= FEWEST_UNITS:
             shares = min(units, max(most, _FEWEST_SHARES))
-            folds = tuple(_fold(unit, shares, turn) for turn in range(min(most, shares)))
+            folds = tuple(by_units(unit, shares, validate=True)[:most])
             if all(0 < rows.active[part].sum() < len(part) for f in folds for part in (f.train, f.test)):
                 return Split(kind, unit, folds)
     return None
-
-
-def _fold(unit: np.ndarray, shares: int, turn: int) -> Fold:
-    test = unit % shares == turn
-    few = unit // shares < max(1, (unit.max() + 1) // _VALIDATION_SHARE)
-    validate = (unit % shares == (turn + 1) % shares) & few
-    return Fold(*map(np.flatnonzero, (~test & ~validate, validate, test)))
 
 
 def _groups(rows: Rows) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""What lies around a particle: its Voronoi cell, its shells, and how its neighbours press on it."""
