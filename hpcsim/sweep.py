@@ -21,7 +21,7 @@ from hpcsim.store.checkup import examine
 from hpcsim.store.folder import Chain, Folder, folder_path
 from hpcsim.store.lease import Claim, Lease, this_process
 from hpcsim.store.records import particle_table
-from hpcsim.store.writer import Committer, RunWriter
+from hpcsim.store.writer import Committer, ImagesOverflow, RunWriter
 from hpcsim.work import Task
 
 COMMIT_EVERY = 2.0  # seconds
@@ -198,12 +198,18 @@ def _state(chain: Chain, task: Task, spec: engine.RunSpec) -> engine.State | Non
 
 
 def _write(chunk: engine.Chunk, spec: engine.RunSpec, writer: RunWriter) -> None:
+    if writer.failure:
+        return
+    failure = chunk.failure
     if count := len(chunk.positions):
         steps = spec.total_steps(1) + (chunk.first_frame + np.arange(count)) * spec.frame_steps
         arrays = {"positions": chunk.positions, "images": chunk.images, "headings": chunk.headings}
-        writer.append(chunk.first_frame, arrays, {"time": steps * spec.dt, **chunk.observables})
-    if chunk.failure:
-        writer.fail(chunk.failure, chunk.state.retries)
+        try:
+            writer.append(chunk.first_frame, arrays, {"time": steps * spec.dt, **chunk.observables})
+        except ImagesOverflow as overflow:
+            failure = f"{overflow}, more than its file has room for; simulate it into a new folder"
+    if failure:
+        writer.fail(failure, chunk.state.retries)
     else:
         writer.reached(chunk.state.step, chunk.state.retries, chunk.state.to_bytes())
 

@@ -63,10 +63,15 @@ def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder |
     """Room for the runs and frames that the study asks for and the folder has no room for."""
     entries, frames = [], study.run.frames
     for key, spec in specs.items():
+        wide = spec.most_crossings(frames) >= 2**15
         if folder and (chain := folder.chains.get(key)):
             if chain.capacity < frames:
                 more = frames - chain.capacity
-                entries.append(dataclasses.replace(chain.entry, first_frame=chain.capacity, frames=more))
+                entries.append(
+                    dataclasses.replace(
+                        chain.entry, first_frame=chain.capacity, frames=more, wide_images=wide
+                    )
+                )
             continue
         model = spec.model
         entry = Entry(
@@ -81,6 +86,7 @@ def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder |
             observables=list(engine.OBSERVABLES),
             spec={name: getattr(spec, name) for name in _SPEC_FIELDS},
             state_bytes=State.nbytes(model),
+            wide_images=wide,
         )
         entries.append(entry)
     return entries

@@ -57,7 +57,7 @@ struct Launch {
   u32* states;        // [run][STATE_ROWS][n]
   char* scratch;      // [run][scratch_bytes], zeroed when allocated
   float* positions;   // [frame][n][DIM]
-  short* images;      // the same
+  int* images;        // the same
   float* headings;    // the same, or null
   Totals* totals;     // [frame], zeroed
   double* forces;     // [frame][n][DIM + 1], force and energy; or null

@@ -21,6 +21,8 @@ template <class Team> FN void load_state(Team& team, const Run& run, const Work&
   }
 }
 
+constexpr int MAX_IMAGE = 2000000000;  // leaves a margin before the count wraps
+
 // Stores the state, and the coordinates of a frame unless `frame` is negative. Returns whether an image count
 // of this thread's particles is past what a frame can hold.
 template <class Team> FN bool store_state(Team& team, const Run& run, const Work& work, u32* state, i64 frame) {
@@ -37,7 +39,7 @@ template <class Team> FN bool store_state(Team& team, const Run& run, const Work
       if (frame < 0) continue;
       launch.positions[(frame * n + id) * DIM + d] = (p.x[d] >> 8) * (run.box[d] * 0x1p-24f);  // stays below the edge
       launch.images[(frame * n + id) * DIM + d] = image;
-      too_far |= image != (short)image;
+      too_far |= image > MAX_IMAGE || image < -MAX_IMAGE;
     }
     UNROLL for (int h = 0; h < HEADING_WORDS; h++) state[(STORED_HEADING + h) * n + id] = work.field(HEADING + h)[i];
   }

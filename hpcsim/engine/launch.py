@@ -48,9 +48,7 @@ class Arrival:
         if self.status == Status.BLOWN_UP:
             return f"blew up {time}, also with the time step halved {MAX_HALVINGS} times; set dt below {dt:g}"
         if self.status == Status.OUT_OF_IMAGES:
-            return (
-                f"a particle crossed the box more than 32,767 times {time}; use a larger box or a shorter run"
-            )
+            return f"a particle crossed the box over 2e9 times {time}; use a larger box or a shorter run"
         return None
 
 
@@ -87,7 +85,7 @@ def advance(
         "stops": backend.to_device(stops.view(np.uint8)),
         "states": backend.to_device(np.stack([leg.state.words for leg in legs])),
         "positions": backend.empty(shape, np.float32),
-        "images": backend.empty(shape, np.int16),
+        "images": backend.empty(shape, np.int32),
         "headings": backend.empty(shape, np.float32) if headings else None,
         "forces": backend.empty((*shape[:2], system.dim + 1), np.float64) if forces else None,
         "totals": backend.zeros(shape[0] * TOTALS.itemsize, np.uint8),

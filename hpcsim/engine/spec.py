@@ -122,6 +122,12 @@ class RunSpec:
         """The work of a whole run, in particle-steps of a 2D system with a dozen neighbours a particle."""
         return (self.total_steps(frames) + 20 * frames) * self.system.step_cost
 
+    def most_crossings(self, frames: int) -> float:
+        """A generous bound on how often a particle crosses the box: ten times what a free one would do."""
+        model, time = self.model, self.total_steps(frames) * self.dt
+        distance = self.system.propulsion * time + math.sqrt(2 * model.temperature * time)
+        return 10 * distance / float(model.box.min())
+
     @property
     def stretch(self) -> int:
         """The most steps between two stops, and so the most that a retry repeats."""

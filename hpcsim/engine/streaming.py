@@ -40,7 +40,7 @@ class Chunk:
     job: int
     first_frame: int
     positions: NDArray[np.float32]
-    images: NDArray[np.int16]
+    images: NDArray[np.int32]
     headings: NDArray[np.float32] | None
     observables: dict[str, NDArray[np.float64]]
     state: State
@@ -147,7 +147,7 @@ def _next_leg(run: _Live, work: float, frame_bytes: float) -> Leg:
     spec = run.job.spec
     state = run.state or spec.initial_state()
     last_step = state.step + work / max(spec.system.step_cost, 200)
-    frames = min(4096, frame_bytes // (10 * spec.model.n * spec.model.dim))
+    frames = min(4096, frame_bytes // (12 * spec.model.n * spec.model.dim))
     stops = []
     for step, is_frame in spec.stops(state.step, run.job.frames):
         stops.append((step, is_frame))

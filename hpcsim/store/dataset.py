@@ -17,7 +17,6 @@ from hpcsim import study as studies
 from hpcsim.errors import InputError
 from hpcsim.schema import suggest
 from hpcsim.store.folder import STUDY_FILE, Chain, Folder
-from hpcsim.store.manifest import FRAME_DTYPES
 from hpcsim.store.part import Segment
 from hpcsim.store.records import Commit, raw
 from hpcsim.trajectory import Frames, Run
@@ -42,7 +41,8 @@ class StoredRun(Run):
         self.retries = commit.retries
         self.devices = commit.devices  # (first step, device) for every change of device
         for name in entry.arrays:
-            setattr(self, name, Frames(self._shape, FRAME_DTYPES[name], functools.partial(self._read, name)))
+            dtype = np.result_type(*(segment.entry.dtype(name) for segment in chain.segments))
+            setattr(self, name, Frames(self._shape, dtype, functools.partial(self._read, name, dtype)))
 
     @property
     def types(self) -> np.ndarray:  # type: ignore[override]
@@ -76,14 +76,18 @@ class StoredRun(Run):
             values[first : first + count] = records[name]
         return values
 
-    def _read(self, name: str, frames: np.ndarray) -> np.ndarray:
-        result = np.empty((len(frames), *self._shape[1:]), FRAME_DTYPES[name])
-        free, size = raw(result), self._chain.entry.row_bytes[name]
+    def _read(self, name: str, dtype: np.dtype, frames: np.ndarray) -> np.ndarray:
+        result = np.empty((len(frames), *self._shape[1:]), dtype)
+        row = 0
         for start, stop in _stretches(frames.tolist()):
             for segment, first, count in self._pieces(start, stop):
-                if (sound := segment.read(name, first, count, free[: count * size])) < count:
+                rows = result[row : row + count]
+                stored = rows.astype(segment.entry.dtype(name), copy=False)
+                if (sound := segment.read(name, first, count, raw(stored))) < count:
                     raise self._chain.damaged(f"{name} of frame {first + sound}")
-                free = free[count * size :]
+                if stored is not rows:
+                    rows[:] = stored
+                row += count
         return result
 
     def _pieces(self, start: int, stop: int) -> Iterator[tuple[Segment, int, int]]:

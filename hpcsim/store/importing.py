@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from hpcsim.store.manifest import Entry, Manifest
 from hpcsim.store.part import Part
 from hpcsim.store.records import particle_table
 from hpcsim.store.sinks import PositionalSink
-from hpcsim.store.writer import RunWriter, write_commit
+from hpcsim.store.writer import ImagesOverflow, RunWriter, write_commit
 from hpcsim.trajectory import Run
 
 _BLOCK_VALUES = 1 << 18
@@ -49,8 +50,10 @@ def add_runs(path: str | os.PathLike[str], runs: Iterable[Run]) -> Dataset:
                 )
             known.add(entry.key)
         with disk.published(folder.next_part) as scratch:
-            layout.create(scratch, Manifest(entries))
-            _fill(scratch, runs)
+            try:
+                _write(scratch, entries, runs)
+            except ImagesOverflow:  # Too rare to be worth a pass over every file beforehand.
+                _write(scratch, [replace(entry, wide_images=True) for entry in entries], runs)
     return Dataset(place)
 
 
@@ -90,7 +93,8 @@ def _plain(value: Any) -> Any:
     raise InputError(f"A run's parameters must be numbers or text, not {value!r}.")
 
 
-def _fill(path: Path, runs: list[Run]) -> None:
+def _write(path: Path, entries: list[Entry], runs: list[Run]) -> None:
+    layout.create(path, Manifest(entries))
     with closing(PositionalSink()) as sink:
         for run, segment in zip(runs, Part(path).segments(), strict=True):
             writer = RunWriter(
@@ -113,10 +117,8 @@ def _fill(path: Path, runs: list[Run]) -> None:
 
 def _storable(run: Run, name: str, rows: slice) -> np.ndarray:
     array = getattr(run, name)[rows]
-    if name == "images" and max(-int(array.min()), int(array.max())) >= 2**15:
-        raise InputError(
-            f"{run.name}: a particle crosses the box over 32,767 times, more than can be stored."
-        )
+    if name == "images" and max(-int(array.min()), int(array.max())) >= 2**31:
+        raise InputError(f"{run.name}: a particle crosses the box over 2e9 times, more than can be stored.")
     if name == "positions":  # Rounding to float32 must not carry a particle onto the far edge.
         single, edges = array.astype(np.float32), run.boxes[rows, None]
         return np.where((single >= edges) & (array < edges), np.nextafter(single, np.float32(0)), single)

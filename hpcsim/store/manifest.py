@@ -47,6 +47,7 @@ class Entry:
     knows_active: bool = True
     spec: Mapping[str, Any] | None = None  # seed, time step and step counts; None for an imported run
     state_bytes: int = 0
+    wide_images: bool = False  # 32 bits, for a run that may cross the box over 32,767 times
 
     @property
     def end(self) -> int:
@@ -67,8 +68,11 @@ class Entry:
         if self.state_bytes:
             datasets["checkpoints"] = ((2, Checkpoint.slot_size(self.state_bytes)), np.dtype("u1"))
         for name in self.arrays:
-            datasets[name] = ((self.frames, self.n, len(self.box)), FRAME_DTYPES[name])
+            datasets[name] = ((self.frames, self.n, len(self.box)), self.dtype(name))
         return datasets
+
+    def dtype(self, array: str) -> np.dtype:
+        return np.dtype("<i4") if array == "images" and self.wide_images else FRAME_DTYPES[array]
 
     @property
     def _record_dtype(self) -> np.dtype:

@@ -15,10 +15,13 @@ import numpy as np
 
 from hpcsim.store.checkup import Restart
 from hpcsim.store.folder import Chain
-from hpcsim.store.manifest import FRAME_DTYPES
 from hpcsim.store.part import Segment
 from hpcsim.store.records import Checkpoint, Commit, checksum, frame_records, raw
 from hpcsim.store.sinks import PositionalSink
+
+
+class ImagesOverflow(Exception):
+    """A particle has crossed the box more often than the room laid out for its run can count."""
 
 
 class RunWriter:
@@ -30,7 +33,7 @@ class RunWriter:
         self.frames = restart.frames
         self._sink, self._segments = sink, chain.segments
         self._checkpoint: Checkpoint | None = None
-        self._retries, self._failure = 0, ""
+        self._retries, self.failure = 0, ""
         # The slot that each segment's next checkpoint goes to: never the one that a restart would need.
         self._slots = [
             int((number, 0) == (restart.segment, restart.slot)) for number in range(len(self._segments))
@@ -52,8 +55,11 @@ class RunWriter:
                 continue
             rows = slice(first - start, end - start)
             data = {
-                name: np.ascontiguousarray(arrays[name][rows], FRAME_DTYPES[name]) for name in entry.arrays
+                name: np.ascontiguousarray(arrays[name][rows], entry.dtype(name)) for name in entry.arrays
             }
+            if "images" in data and not np.array_equal(data["images"], arrays["images"][rows]):
+                most = np.iinfo(entry.dtype("images")).max
+                raise ImagesOverflow(f"a particle crossed the box over {most:,} times")
             columns = {name: values[name][rows] for name in values}
             data["records"] = frame_records(entry.datasets["records"][1], entry.salt + first, data, columns)
             for name, array in data.items():
@@ -65,13 +71,13 @@ class RunWriter:
         self._checkpoint, self._retries = Checkpoint(self.frames, step, state), retries
 
     def fail(self, why: str, retries: int) -> None:
-        self._failure, self._retries = why, retries
+        self.failure, self._retries = why, retries
 
     def prepare(self) -> list[tuple[Segment, Commit]]:
         """Write the checkpoint. Returns the commit records to write once everything is on disk."""
         counts = [self._count(segment, self.frames) for segment in self._segments]
         changed = [number for number, commit in enumerate(self._commits) if commit.frames != counts[number]]
-        if self._failure or not changed:  # These belong to the segment that the run is working on.
+        if self.failure or not changed:  # These belong to the segment that the run is working on.
             open_ended = (n for n, segment in enumerate(self._segments) if counts[n] < segment.entry.frames)
             changed = sorted({*changed, next(open_ended, len(counts) - 1)})
         last = changed[-1]
@@ -81,7 +87,7 @@ class RunWriter:
                 frames=counts[number],
                 retries=self._retries,
                 written=time.time(),
-                failure=self._failure if number == last else "",
+                failure=self.failure if number == last else "",
                 devices=self._devices,
             )
         if self._checkpoint:

@@ -82,5 +82,8 @@ def test_image_counts_never_wrap_silently(device):
     words = spec.initial_state().words
     words[2, 0] = 40_000
     (chunk,) = stream([Job(spec, 1, State(words))], backends.get(device))
-    assert "32,767" in chunk.failure
+    assert (chunk.failure, chunk.images[0, 0, 0]) == (None, 40_000)
+    words[2, 0] = 2_100_000_000
+    (chunk,) = stream([Job(spec, 1, State(words))], backends.get(device))
+    assert "over 2e9 times" in chunk.failure
     assert len(chunk.positions) == 0

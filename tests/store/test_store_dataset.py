@@ -154,10 +154,16 @@ def test_walls_changing_boxes_and_missing_identities_are_kept(tmp_path):
     assert hpcsim.verify(tmp_path).ok
 
 
+def test_an_added_run_may_cross_the_box_any_number_of_times(tmp_path):
+    far = ArrayRun.from_unwrapped([[[0, 0]], [[40_000.5, -3e6]]], [1, 1], name="far")
+    assert add_runs(tmp_path, [walk(), far])[1].unwrapped[1].tolist() == [[40_000.5, -3e6]]
+    assert hpcsim.verify(tmp_path).ok
+
+
 def test_adding_runs_is_all_or_nothing(tmp_path, data):
     before = files(add_runs(tmp_path, [walk()]).path)
-    far = ArrayRun.from_unwrapped([[[0, 0]], [[40_000, 0]]], [1, 1], name="far")
-    for runs, said in (([walk("new"), walk()], "twice"), ([walk("new"), far], "32,767"), ([], "no runs")):
+    far = ArrayRun([[[0, 0]]], [1, 1], images=[[[2**31, 0]]], name="far")
+    for runs, said in (([walk("new"), walk()], "twice"), ([walk("new"), far], "over 2e9"), ([], "no runs")):
         with pytest.raises(InputError, match=said):
             add_runs(tmp_path, runs)
     with pytest.raises(InputError, match="imported data"):

@@ -271,3 +271,18 @@ def test_a_run_too_large_for_memory_is_refused_before_the_file_is_laid_out(tmp_p
     with pytest.raises(DeviceError, match="0.1 GB free. Lower n"):
         hpcsim.simulate(large, tmp_path, quiet=True)
     assert not list(tmp_path.glob("*.h5*"))
+
+
+FAST = """
+model = { kind = "yukawa", n = 16, gamma = 0, f = 1e4, rotational_diffusion = 0, temperature = 0 }
+run = { equilibrate = 0, frame_interval = 0.25, frames = %d }
+"""
+
+
+def test_a_fast_run_crosses_the_box_any_number_of_times(tmp_path):
+    (short,) = hpcsim.simulate(hpcsim.study.parse(FAST % 2), tmp_path, quiet=True)
+    (run,) = hpcsim.simulate(hpcsim.study.parse(FAST % 60), tmp_path, quiet=True)
+    assert (short.images.dtype, run.images.dtype) == (np.int16, np.int32)
+    assert np.abs(run.images[-1]).max() > 2**15
+    assert np.linalg.norm(np.diff(run.unwrapped, axis=0), axis=2) == pytest.approx(2500, rel=1e-4)
+    assert hpcsim.verify(tmp_path).ok
