@@ -11,7 +11,7 @@ from pathlib import Path
 from hpcsim import backends, engine, work
 from hpcsim import study as studies
 from hpcsim.engine import RunSpec
-from hpcsim.progress import counted, duration
+from hpcsim.progress import counted, duration, first_few
 from hpcsim.store import disk
 from hpcsim.store.records import Commit
 
@@ -35,6 +35,7 @@ class Plan:
     device: str | None = None  # what the trial ran on
     seconds: float | None = None  # estimated for that device, without the time for writing
     shortest_seconds: float | None = None  # the longest run's: no number of ranks gets below this
+    notes: tuple[str, ...] = ()  # on the models, such as their lattices
 
     def __str__(self) -> str:
         room = "" if self.disk_bytes <= self.free_bytes else ": NOT ENOUGH"
@@ -54,7 +55,9 @@ class Plan:
             rows["Useful"] = (
                 f"up to {counted(self.useful_ranks, 'CPU rank')} or {counted(self.useful_gpus, 'GPU')}"
             )
-        return "\n".join(f"{name:8}{text}" for name, text in rows.items())
+        return "\n".join(
+            f"{name:8}{text}" for name, text in [*rows.items(), *(("Note", n) for n in self.notes)]
+        )
 
 
 def plan(
@@ -64,7 +67,7 @@ def plan(
     trial: bool = True,
 ) -> Plan:
     """Check a study and estimate its cost. With `output`, only what that folder lacks counts."""
-    study = studies.load(study)
+    study = work.study_for(study, output)
     specs, frames = work.run_specs(study), study.run.frames
     folder = None if output is None else work.folder_for(study, output)
 
@@ -90,6 +93,7 @@ def plan(
         free_bytes=disk.free_bytes(folder.path if folder else Path()),
         useful_ranks=ranks,
         useful_gpus=math.ceil(ranks / per_gpu),
+        notes=tuple(first_few(study.notes)),
     )
     if backend is None:
         return result

@@ -48,7 +48,7 @@ def simulate(
     quiet = quiet or not world.is_root
     say: Callable[[str], None] = (lambda _: None) if quiet else functools.partial(print, flush=True)
     with StopRequest() as stop:
-        study = studies.load(study)
+        study = work.study_for(study, output)
         specs = work.run_specs(study)
         backend = backends.get(device)
         path = folder_path(output)
@@ -94,8 +94,7 @@ def _introduction(study: studies.Study, devices: list[str], backend: backends.Ba
     if len(devices) > 1:
         ranks = "; ".join(f"{counted(count, 'rank')} on {name}" for name, count in Counter(devices).items())
         lines[-1] = f"Device: {backend.kind}, {ranks}; {writer} writes"
-    notes = list(dict.fromkeys(note for model in study.points for note in model.notes))
-    return "\n".join([*lines, *(f"Note: {note}" for note in first_few(notes))])
+    return "\n".join([*lines, *(f"Note: {note}" for note in first_few(study.notes))])
 
 
 @contextmanager

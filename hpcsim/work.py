@@ -19,7 +19,7 @@ from hpcsim.store.checkup import Checkup, Restart
 from hpcsim.store.dataset import run_key
 from hpcsim.store.folder import STUDY_FILE, Folder, run_name
 from hpcsim.store.manifest import Entry, Manifest
-from hpcsim.study import Study
+from hpcsim.study import Study, load
 from hpcsim.study.source import read_text
 
 _SPEC_FIELDS = ("seed", "dt", "integrator", "start", "equilibrate_steps", "frame_steps")
@@ -33,6 +33,11 @@ class Task:
     frames: int
     restart: Restart
     cost: float
+
+
+def study_for(study: str | os.PathLike[str] | Study, output: str | os.PathLike[str] | None) -> Study:
+    """The study, with the defaults that hold in the folder `output`."""
+    return load(study, first_release=output is not None and Folder.scan(output).first_release)
 
 
 def run_specs(study: Study) -> dict[str, RunSpec]:
@@ -52,7 +57,7 @@ def run_specs(study: Study) -> dict[str, RunSpec]:
 
 def stored_spec(entry: Entry) -> RunSpec:
     """A run carries on with the time step that it was laid out with."""
-    return RunSpec(model=models.create(dict(entry.params)), replica=entry.replica, **(entry.spec or {}))
+    return RunSpec(model=models.restore(entry.params), replica=entry.replica, **(entry.spec or {}))
 
 
 def remaining_cost(spec: RunSpec, frames: int, step: int) -> float:
@@ -103,7 +108,7 @@ def _refuse_contradiction(study: Study, folder: Folder) -> None:
             changes.append(f"{name} is {_shown(value)} in the study but {_shown(stored[name])} in the data")
     fixed = ["kind", *study.fixed, *(name for part in folder.parts for name in part.manifest.fixed)]
     for name in dict.fromkeys(name for name in fixed if name not in study.swept):
-        had = {json.dumps(chain.entry.params.get(name)) for chain in folder.chains.values()}
+        had = {json.dumps(chain.entry.all_params.get(name)) for chain in folder.chains.values()}
         if new := {json.dumps(model.params.get(name)) for model in study.points} - had:
             changes.append(f"{name} is {min(new)} in the study but {', '.join(sorted(had)[:5])} in the data")
             if name == "kind":

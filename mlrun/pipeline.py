@@ -13,10 +13,11 @@ from hpcsim import backends, parallel
 from hpcsim.errors import DataError, InputError, require_installed
 from hpcsim.files import user_path
 from hpcsim.schema import Strict, suggest
-from hpcsim.study import Study, load
+from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
+from hpcsim.work import study_for
 from mlrun import results
 from mlrun.results.mixture import Mixture
 
@@ -32,7 +33,7 @@ def run(
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Simulate a study into a folder, then learn from it. Calling it again resumes either part."""
-    study = load(study)
+    study = study_for(study, output)
     if "melting" in _choose(study, (), None, settings or {}):
         require_installed("torch", extra="networks")  # now, not after the simulation
     hpcsim.simulate(study, output, device=device)

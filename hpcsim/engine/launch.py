@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class Arrival:
     rebuilds: int
 
     def failure(self, dt: float) -> str | None:
-        time = f"after t = {self.state.step * dt:g}"
+        time = f"after t = {self.state.clock_for(dt).time_at(self.state.step):g}"
         if self.status == Status.BLOWN_UP:
             return f"blew up {time}, also with the time step halved {MAX_HALVINGS} times; set dt below {dt:g}"
         if self.status == Status.OUT_OF_IMAGES:
@@ -109,7 +109,8 @@ def advance(
     words, totals = backend.to_host(arrays["states"]), backend.to_host(arrays["totals"]).view(TOTALS)
     arrivals = []
     for k, run in enumerate(progress):
-        state = State(words[k].copy(), int(run["step"]), int(run["retries"]), int(run["deepest"]))
+        step, retries, deepest = int(run["step"]), int(run["retries"]), int(run["deepest"])
+        state = replace(legs[k].state, words=words[k].copy(), step=step, retries=retries, deepest=deepest)
         taken = int(np.sum(stops["frame"][k, : run["stop"]] >= 0))
         frames = slice(int(first_frames[k]), int(first_frames[k]) + taken)
         needed = capacity if run["longest_list"] else legs[k].capacity
@@ -148,8 +149,10 @@ def _schedule(legs: Sequence[Leg]) -> tuple[NDArray[Any], NDArray[Any], NDArray[
         stops["step"][k, : len(steps)] = steps
         stops["frame"][k, : len(steps)] = np.where(is_frame, first_frames[k] + np.cumsum(is_frame) - 1, -1)
         first_frames[k + 1] = first_frames[k] + is_frame.sum()
-        state = leg.state
-        progress[k] = (state.step, 0, len(steps), *leg.halvings, state.retries, state.deepest, 0, 0, 0, 0)
+        run = progress[k]
+        run["step"], run["retries"], run["deepest"] = leg.state.step, leg.state.retries, leg.state.deepest
+        run["min_halvings"], run["max_halvings"] = leg.halvings
+        run["stops"] = len(steps)
     return stops, progress, first_frames
 
 

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hpcsim import backends
 from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Leg, advance, runs_that_fit
+from hpcsim.engine.particles import as_types, with_own_particles
 from hpcsim.engine.spec import MAX_STEPS, RunSpec, check_model, check_whole, choose_step
 from hpcsim.engine.state import State, as_floats, as_fractions
 from hpcsim.engine.tables import Status, System
@@ -19,7 +20,9 @@ _WORK_A_LAUNCH = 5e7  # for each core or multiprocessor in use; Ctrl-C takes eff
 
 
 class Simulation:
-    """A run of `model` from `start` ("lattice" or "random"), from `positions`, or from an earlier `state`.
+    """A run of `model` from `start` ("lattice", "random" or "half"), `positions`, or an earlier `state`.
+
+    `types`, `active` and `headings` replace the model's. A state brings its own, and its time.
 
     A stretch that blows up is repeated with half the step and counted in `retries`. How the steps are divided
     among calls to `advance` does not change the result.
@@ -36,23 +39,35 @@ class Simulation:
         replica: int = 0,
         start: str = "lattice",
         positions: ArrayLike | None = None,
+        types: ArrayLike | None = None,
+        active: ArrayLike | None = None,
+        headings: ArrayLike | None = None,
         state: State | None = None,
         tuning: Tuning | None = None,
     ) -> None:
-        self.model, self.dt = model, choose_step(model, dt, integrator)
-        self.box, self.types, self.active = model.box, model.types, model.active
-        self._spec = RunSpec(model, seed, replica, self.dt, integrator, start, 0, 1)
+        self._spec = RunSpec(
+            model, seed, replica, choose_step(model, dt, integrator), integrator, start, 0, 1
+        )
         self._backend, self._tuning, self._capacity = backends.get(device), tuning, 0
-        self.device = self._backend.name
         runs_that_fit(self._backend, self._spec.system)
-        if state is not None and (
-            positions is not None or not (isinstance(state, State) and state.fits(model))
-        ):
+        if state is None:
+            state = with_own_particles(self._spec.initial_state(positions), model, types, active, headings)
+        elif any(given is not None for given in (positions, types, active, headings)):
+            raise InputError("state excludes positions, types, active and headings, since it has its own")
+        elif not (isinstance(state, State) and state.fits(model)):
             raise InputError(
-                "state should be that of a simulation with the same particles, species and active ones, and "
-                "excludes positions. To carry over only the positions, pass positions= alone."
+                "state should be that of a simulation with as many particles of each species, and as many "
+                "active ones. To carry over only the positions, pass positions= alone."
             )
-        self.state = self._kept = state or self._spec.initial_state(positions)  # a retry goes back to _kept
+        self.model, self.box, self.device = model, model.box, self._backend.name
+        self.types, self.active = state.types(model.interaction.species), state.active
+        if self.active.sum() != model.active.sum():  # the step must suit the particles that are active
+            actual = model.model_copy(update={"active_fraction": float(self.active.mean())})
+            self._spec = replace(self._spec, model=actual, dt=choose_step(actual, dt, integrator))
+        self.dt = self._spec.dt
+        if (clock := state.clock_for(self.dt)) != state.clock:
+            state = replace(state, clock=clock)
+        self.state = self._kept = state  # a retry goes back to _kept
 
     def advance(self, steps: int) -> None:
         check_whole("steps", steps)
@@ -96,7 +111,7 @@ class Simulation:
 
     @property
     def time(self) -> float:
-        return self.step * self.dt
+        return self.state.clock_for(self.dt).time_at(self.step)
 
     @property
     def retries(self) -> int:
@@ -140,16 +155,10 @@ def pair_forces(
     interaction.check_box(edges, "use a larger box or a shorter cutoff", "use a smaller one")
     fractions = as_fractions(positions, edges)
     n = len(fractions)
-    species: NDArray[np.int64] = np.asarray(
-        types if types is not None else model.types if model.minorities else np.zeros(n)
-    )
-    if species.shape != (n,) or not np.isin(species, range(interaction.species)).all():
-        raise InputError(
-            f"types should give each of the {n} particles a species from 0 to {interaction.species - 1}"
-        )
-    state = State.create(
-        fractions, species.astype(int), interaction.species, np.zeros(n, int), np.ones_like(fractions)
-    )
+    if types is None:
+        types = model.types if model.minorities else np.zeros(n)
+    species = as_types(types, n, interaction.species)
+    state = State.create(fractions, species, interaction.species, np.zeros(n, int), np.ones_like(fractions))
     return _forces(backends.get(device), System(interaction, n, edges), state)
 
 

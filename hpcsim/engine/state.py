@@ -1,7 +1,7 @@
 """All that a run needs in order to carry on."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from hpcsim.models import Model
 from hpcsim.models.interaction import Floats
 
 _HEADER = struct.Struct("<QII")
+_TRAILER = struct.Struct("<dQdI")  # only in the states of a `Simulation`: the clock, and `own_species`
 _UNITS = 2.0**32
 
 
@@ -24,6 +25,18 @@ def _species_mask(species: int) -> int:
     return (1 << (species - 1).bit_length()) - 1
 
 
+@dataclass(frozen=True)
+class Clock:
+    """The time at the step from which a run has had its present `dt`."""
+
+    time: float
+    step: int
+    dt: float
+
+    def time_at(self, step: int) -> float:
+        return self.time + (step - self.step) * self.dt
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """`words` has one column a particle, and the rows of `StateRow` in kernels/run.cuh."""
@@ -32,6 +45,8 @@ class State:
     step: int = 0
     retries: int = 0  # halvings of the time step so far
     deepest: int = 0  # the most halvings at once since the last frame
+    clock: Clock | None = None  # None in a stored run, whose dt never changes
+    own_species: int = 0  # how many species there are, if the user assigned species or activity
 
     @classmethod
     def create(
@@ -50,12 +65,27 @@ class State:
         return cls(np.vstack([fixed, fixed >> 32, turned, np.asarray(active)]).astype(np.uint32, order="C"))
 
     def fits(self, model: Model) -> bool:
-        """Whether the particles here have the species and the activity that `model` gives them."""
-        return (
-            self.words.shape == (state_rows(model.dim), model.n)
-            and np.array_equal(self.words[0] & _species_mask(model.interaction.species), model.types)
-            and np.array_equal(self.words[-1], model.active)
-        )
+        """Whether these are the model's particles, in any order, or the user's own of the same species."""
+        species = model.interaction.species
+        if self.words.shape != (state_rows(model.dim), model.n):
+            return False
+        if self.own_species:
+            return self.own_species == species
+        ours, models = 2 * self.types(species) + self.active, 2 * model.types + model.active
+        return np.array_equal(np.bincount(ours), np.bincount(models))
+
+    def clock_for(self, dt: float) -> Clock:
+        """The clock of a run that carries on from here with this step."""
+        if self.clock is None:
+            return Clock(0.0, 0, dt)
+        return self.clock if self.clock.dt == dt else Clock(self.clock.time_at(self.step), self.step, dt)
+
+    def types(self, species: int) -> NDArray[np.int32]:
+        return (self.words[0] & _species_mask(species)).astype(np.int32)
+
+    @property
+    def active(self) -> NDArray[np.bool_]:
+        return self.words[-1].astype(bool)
 
     @property
     def dim(self) -> int:
@@ -82,14 +112,22 @@ class State:
         return _HEADER.size + 4 * state_rows(model.dim) * model.n
 
     def to_bytes(self) -> bytes:
-        return _HEADER.pack(self.step, self.retries, self.deepest) + self.words.tobytes()
+        trailer = _TRAILER.pack(*astuple(self.clock), self.own_species) if self.clock else b""
+        return _HEADER.pack(self.step, self.retries, self.deepest) + self.words.tobytes() + trailer
 
     @classmethod
     def from_bytes(cls, model: Model, data: bytes) -> Self:
-        if len(data) != cls.nbytes(model):
-            raise DataError(f"a state of this model has {cls.nbytes(model)} bytes, not {len(data)}")
-        words = np.frombuffer(data, np.uint32, offset=_HEADER.size).reshape(-1, model.n).copy()
-        return cls(words, *_HEADER.unpack_from(data))
+        size = cls.nbytes(model)
+        if len(data) not in (size, size + _TRAILER.size):
+            raise DataError(
+                f"a state of this model has {size} or {size + _TRAILER.size} bytes, not {len(data)}"
+            )
+        words = np.frombuffer(data[_HEADER.size : size], np.uint32).reshape(-1, model.n).copy()
+        step, retries, deepest = _HEADER.unpack_from(data)
+        if len(data) == size:
+            return cls(words, step, retries, deepest)
+        *clock, own_species = _TRAILER.unpack_from(data, size)
+        return cls(words, step, retries, deepest, Clock(*clock), own_species)
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hpcsim.geometry import ball_volume
 from hpcsim.models.interaction import Floats, Interaction
 
 TOTAL_SCALE = 2.0**22
@@ -70,8 +71,7 @@ class System:
 
     def neighbors(self, radius: float) -> float:
         """The mean number of particles within `radius` of one, in a uniform system."""
-        ball = math.pi * radius**2 * (1 if self.dim == 2 else 4 * radius / 3)
-        return min(self.n * ball / math.prod(self.box), self.n - 1)
+        return min(self.n * ball_volume(radius, self.dim) / math.prod(self.box), self.n - 1)
 
     @functools.cached_property
     def step_cost(self) -> float:

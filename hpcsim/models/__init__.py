@@ -6,10 +6,22 @@ from typing import Any
 from hpcsim.errors import InputError
 from hpcsim.models.base import Model
 from hpcsim.models.custom import Custom
-from hpcsim.models.standard import WCA, KobAndersen, Yukawa
+from hpcsim.models.lattices import roomiest_lattice
+from hpcsim.models.standard import PAPER_CUTOFF, WCA, KobAndersen, Yukawa
 from hpcsim.schema import suggest
 
-__all__ = ["KINDS", "WCA", "Custom", "KobAndersen", "Model", "Yukawa", "create"]
+__all__ = [
+    "KINDS",
+    "WCA",
+    "Custom",
+    "KobAndersen",
+    "Model",
+    "Yukawa",
+    "create",
+    "first_release",
+    "followers",
+    "restore",
+]
 
 KINDS: dict[str, type[Model]] = {"yukawa": Yukawa, "kob-andersen": KobAndersen, "wca": WCA, "custom": Custom}
 
@@ -22,3 +34,30 @@ def create(params: Mapping[str, Any]) -> Model:
     if kind not in KINDS:
         raise InputError(f"unknown kind {params['kind']!r}: {suggest(kind, KINDS)}")
     return KINDS[kind](**{**params, "kind": kind})
+
+
+def restore(params: Mapping[str, Any]) -> Model:
+    """The model of a stored run, or of a study in a folder that the first release began.
+
+    What is left out has that release's default: a Yukawa cutoff of 2, and the lattice that n chose.
+    """
+    if str(params.get("kind")).lower() == "yukawa":
+        params = {"cutoff": PAPER_CUTOFF, **params}
+    model = create(params)
+    if "lattice" in model.model_fields_set:
+        return model
+    return model.model_copy(update={"lattice": roomiest_lattice(model.n, model.dim)})
+
+
+def first_release(params: Mapping[str, Any]) -> bool:
+    """Whether a simulated run's parameters, as stored, are from the first release."""
+    return not isinstance(params.get("lattice"), str)
+
+
+def followers(params: Mapping[str, Any]) -> set[str]:
+    """The parameters of a run that merely follow from its others, as the Yukawa cutoff does by default."""
+    try:
+        defaults = create(params).dependent_defaults()
+    except InputError:  # the labels of imported data
+        return set()
+    return {name for name, default in defaults.items() if params.get(name) == default}

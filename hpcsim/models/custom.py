@@ -1,18 +1,20 @@
 """A model whose pair potential the user types."""
 
 import itertools
-import math
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, model_validator
 
-from hpcsim.models import expression, starts
-from hpcsim.models.base import Count, Fraction, Model, NotNegative, Positive
+from hpcsim.models import expression
+from hpcsim.models.base import FIRST_PARAMETERS, Count, Fraction, Model, NotNegative, Positive
 from hpcsim.models.interaction import Floats, Interaction
+from hpcsim.models.lattices import TRIANGULAR_BOX
 from hpcsim.schema import suggest
 
 _LETTERS = "abcd"
+# A stored potential may use a name that has since become a setting. Its value is held under this prefix.
+_OWN = "potential."
 # Pairs stop interacting just inside the cutoff, or rounding could make (1 - r / cutoff)^2.5 not a number.
 _INSIDE = 1 - 2e-6
 
@@ -26,8 +28,8 @@ class Custom(Model):
     """u(r) = `potential`, such as "gamma / r**3", up to `cutoff`. Each name in it is a further parameter.
 
     Up to four species, A to D, are mixed by `fraction_b`, `fraction_c` and `fraction_d`. A suffix such as
-    `_ab` sets a parameter, or the cutoff, for one pair of them. With `triangular`, a 2D box fits a triangular
-    crystal; without, it is square.
+    `_ab` sets a parameter, or the cutoff, for one pair of them. With `triangular`, the default 2D box fits a
+    triangular crystal; without, it is square.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -52,11 +54,13 @@ class Custom(Model):
         if not isinstance(values.get("potential"), str):
             return values
         names = (*expression.parse(values["potential"]).parameters, "cutoff")
-        if taken := sorted(set(names) & set(cls.model_fields) - {"cutoff", "temperature"}):
+        if taken := sorted(set(names) & set(cls.model_fields) & FIRST_PARAMETERS - {"cutoff", "temperature"}):
             raise ValueError(f"the potential uses '{taken[0]}', which is a setting of the model; rename it")
         pairs = [a + b for a, b in itertools.combinations_with_replacement(_LETTERS, 2)]
         known = [*names, *(f"{name}_{pair}" for name in names for pair in pairs)]
-        extra = {key: value for key, value in values.items() if key not in cls.model_fields}
+        own = set(names) & cls.model_fields.keys() - FIRST_PARAMETERS
+        settings = {key: value for key, value in values.items() if key in cls.model_fields.keys() - own}
+        extra = {key: value for key, value in values.items() if key not in settings}
         for key, value in extra.items():
             if key not in known:
                 hint = suggest(key, [*cls.model_fields, *known])
@@ -69,20 +73,19 @@ class Custom(Model):
                 raise ValueError(
                     f"{key} = {value!r:.60}: should be a finite number, and a cutoff not negative"
                 )
-        return values | {key: float(value) for key, value in extra.items()}
+        return settings | {_OWN + key if key in own else key: float(value) for key, value in extra.items()}
+
+    def _as_params(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {key.removeprefix(_OWN): value for key, value in values.items()}
 
     @property
     def minorities(self) -> tuple[float, ...]:
         fractions = (self.fraction_b, self.fraction_c, self.fraction_d)
         return fractions[: max((k + 1 for k, fraction in enumerate(fractions) if fraction), default=0)]
 
-    @property
-    def aspect(self) -> float:
-        return 2 / math.sqrt(3) if self.dim == 2 and self.triangular else 1.0
-
-    @property
-    def notes(self) -> list[str]:
-        return starts.vacancy_notes(self) if self.aspect != 1 else []
+    def dependent_defaults(self) -> dict[str, Any]:
+        fitted = self.dim == 2 and self.lattice == "triangular" and self.triangular
+        return super().dependent_defaults() | {"aspect": TRIANGULAR_BOX if fitted else 1.0}
 
     @property
     def interaction(self) -> Interaction:
@@ -102,7 +105,9 @@ class Custom(Model):
         return Interaction(source, energy, table, self._by_pair("cutoff") * _INSIDE, self.shifted)
 
     def _by_pair(self, name: str) -> Floats:
-        params, letters = self.params, _LETTERS[: len(self.minorities) + 1]
+        settings = self.model_dump(include={"cutoff", "temperature"})
+        params = settings | self._as_params(self.model_extra or {})
+        letters = _LETTERS[: len(self.minorities) + 1]
         table = [
             [params.get(f"{name}_{min(a, b)}{max(a, b)}", params.get(name)) for b in letters] for a in letters
         ]

@@ -4,22 +4,28 @@ import math
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import model_validator
 
-from hpcsim.models import interaction, starts
+from hpcsim.models import interaction
 from hpcsim.models.base import Count, Fraction, Model, NotNegative, Positive
 from hpcsim.models.interaction import Interaction
+from hpcsim.models.lattices import TRIANGULAR_BOX
+
+PAPER_SCREENING, PAPER_CUTOFF = 3.5, 2.0  # at density 1
+_OUT_OF_REACH = 35  # screening lengths, beyond which even the largest gamma is not felt
 
 
 class Yukawa(Model):
-    """u = gamma exp(-screening r) / r, truncated at `cutoff`. The 2D box fits a triangular crystal."""
+    """u = gamma exp(-screening r) / r, truncated at `cutoff`. The 2D box fits a triangular crystal.
+
+    `cutoff` defaults to 2, or more where the screening is weaker or the density lower than the defaults.
+    """
 
     kind: Literal["yukawa"] = "yukawa"
     n: Count = 1936
     gamma: NotNegative = 350.0
     f: NotNegative = 0.0
-    screening: NotNegative = 3.5
-    cutoff: Positive = 2.0
+    screening: NotNegative = PAPER_SCREENING
+    cutoff: Positive = PAPER_CUTOFF
     density: Positive = 1.0
     temperature: NotNegative = 1.0
     rotational_diffusion: NotNegative = 3.5
@@ -29,19 +35,39 @@ class Yukawa(Model):
         return interaction.yukawa(self.gamma, self.screening, self.cutoff)
 
     @property
-    def aspect(self) -> float:
-        return 2 / math.sqrt(3) if self.dim == 2 else 1.0
-
-    @property
     def notes(self) -> list[str]:
-        return starts.vacancy_notes(self)
+        default = self._default_cutoff()
+        short = f"cutoff = {self.cutoff:g} cuts this potential short. The default is {default:g}."
+        return [*super().notes, short] if self.gamma and self.cutoff < default else super().notes
+
+    def dependent_defaults(self) -> dict[str, Any]:
+        aspect = TRIANGULAR_BOX if self.dim == 2 and self.lattice == "triangular" else 1.0
+        return super().dependent_defaults() | {"aspect": aspect, "cutoff": self._default_cutoff()}
+
+    def _default_cutoff(self) -> float:
+        """Where r F(r) has fallen as far from its value at the mean distance as the paper's has at 2."""
+
+        def fall(screening: float, r: Any) -> Any:
+            return np.exp(-screening * (r - 1)) * (1 + screening * r) / ((1 + screening) * r)
+
+        distance = self.density ** (-1 / self.dim)
+        tenths = np.arange(20, 400) / 10  # from two mean distances to where an unscreened potential ends
+        felt = fall(self.screening * distance, tenths) >= 0.999 * fall(PAPER_SCREENING, PAPER_CUTOFF)
+        cutoff = distance * tenths[felt].max(initial=tenths[0])
+        if self.screening:
+            # A dilute gas is held to the reach of the potential. A few particles are held to their box too,
+            # if that leaves them as many screening lengths as the paper's have.
+            in_box = 0.4 * distance * self.n ** (1 / self.dim)
+            enough = PAPER_SCREENING * PAPER_CUTOFF / self.screening
+            cutoff = min(cutoff, _OUT_OF_REACH / self.screening, max(in_box, enough))
+        return max(PAPER_CUTOFF, float(f"{cutoff:.3g}"))
 
 
 class KobAndersen(Model):
     """A binary Lennard-Jones glass former, cut at `cutoff` sigma and shifted.
 
     For AA, AB and BB, epsilon is 1, 1.5 and 0.5 times `epsilon`, and sigma is 1, 0.8 and 0.88.
-    `fraction_b` defaults to 0.35 in 2D and 0.2 in 3D.
+    `fraction_b` defaults to 0.35 in 2D and 0.2 in 3D. The 3D lattice is bcc, which n = 1000 nearly fills.
     """
 
     kind: Literal["kob-andersen"] = "kob-andersen"
@@ -55,10 +81,12 @@ class KobAndersen(Model):
     cutoff: Positive = 2.5
     rotational_diffusion: NotNegative = 1.0
 
-    @model_validator(mode="before")
-    @classmethod
-    def _composition(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {"fraction_b": 0.2, **values} if values.get("dim") == 3 else values
+    def dependent_defaults(self) -> dict[str, Any]:
+        return (
+            {"lattice": "bcc", "fraction_b": 0.2}
+            if self.dim == 3
+            else {"lattice": "triangular", "fraction_b": 0.35}
+        )
 
     @property
     def minorities(self) -> tuple[float, ...]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcsim.errors import InputError
+from hpcsim.geometry import ball_volume
 from hpcsim.models.base import Model
 from hpcsim.models.interaction import Floats
 
@@ -77,7 +78,7 @@ class _Curve:
         In a soft, dense system the many distant neighbours are stiffer than the nearest ones.
         """
         squeezed = self._approach(push, 0) if push > self.force[self.contact] else self.contact
-        balls = (math.pi if self.dim == 2 else 4 / 3 * math.pi) * self.r[: self.contact + 1] ** self.dim
+        balls = ball_volume(self.r[: self.contact + 1], self.dim)
         distant = self.density * -np.diff(balls) @ self.curvature[: self.contact] / self.dim
         return float(max((6 if self.dim == 2 else 8) * self.curvature[squeezed], distant))
 

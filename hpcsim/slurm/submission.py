@@ -13,7 +13,7 @@ from hpcsim.files import real_path
 from hpcsim.slurm import site as profiles
 from hpcsim.slurm.scripts import Job, job_name, script
 from hpcsim.store import Dataset, disk
-from hpcsim.study import Study, load
+from hpcsim.study import Study
 from hpcsim.study.source import locate
 
 FOLDER = "slurm"  # in the output folder: scripts, logs, and the study as it was submitted
@@ -36,7 +36,7 @@ def submit(
     """
     if parallel.world().size > 1:
         raise InputError("Run submit without mpiexec or srun: the jobs that it queues start the ranks.")
-    loaded, folder = load(study), real_path(output)
+    loaded, folder = work.study_for(study, output), real_path(output)
     sites = profiles.load(site or os.environ.get("HPCSIM_SITE") or "cpu", settings)
     stages = _stages(loaded, only)
     # Refuse now what the job would refuse after its wait in the queue.

@@ -29,7 +29,7 @@ class StoredRun(Run):
         entry = chain.entry
         self._chain, self._commit = chain, commit
         self._shape = (commit.frames, entry.n, len(entry.box))
-        self.name, self.params, self.replica = chain.name, dict(entry.params), entry.replica
+        self.name, self.params, self.replica = chain.name, dict(entry.all_params), entry.replica
         self.box, self.tracked, self.observables = (
             np.array(entry.box),
             entry.tracked,
@@ -117,8 +117,8 @@ def current_study(folder: Folder) -> studies.Study | None:
     if folder.is_imported:
         return None
     if (folder.path / STUDY_FILE).is_file():
-        return studies.load(folder.path / STUDY_FILE)
-    return studies.parse(folder.parts[-1].manifest.study)
+        return studies.load(folder.path / STUDY_FILE, folder.first_release)
+    return studies.parse(folder.parts[-1].manifest.study, folder.first_release)
 
 
 def wanted_frames(folder: Folder, study: studies.Study | None) -> dict[str, int]:
@@ -175,7 +175,9 @@ class Dataset(Sequence[StoredRun]):
 
     def select(self, **params: Any) -> Dataset:
         """The runs with these parameter values, or with one of a list of values. `replica` counts as one."""
-        known = dict.fromkeys(name for chain in self._folder.chains.values() for name in chain.entry.params)
+        known = dict.fromkeys(
+            name for chain in self._folder.chains.values() for name in chain.entry.all_params
+        )
         chosen = copy.copy(self)
         for name, wanted in params.items():
             if name not in known and name != "replica":

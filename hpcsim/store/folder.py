@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from hpcsim import models
 from hpcsim.errors import DataError, InputError
 from hpcsim.files import nearest_existing, user_path
 from hpcsim.store.manifest import Entry
@@ -119,6 +120,12 @@ class Folder:
     def is_imported(self) -> bool:
         return bool(self.parts) and self.parts[0].manifest.settings is None
 
+    @property
+    def first_release(self) -> bool:
+        """Whether the first release began to simulate here, so that its defaults hold."""
+        entries = [] if self.is_imported or not self.parts else self.parts[0].manifest.entries
+        return bool(entries) and models.first_release(entries[0].params)
+
 
 def _chains(parts: tuple[Part, ...]) -> dict[str, Chain]:
     segments: dict[str, list[Segment]] = {}
@@ -136,6 +143,6 @@ def _chains(parts: tuple[Part, ...]) -> dict[str, Chain]:
     chains = {}
     for key, chain in segments.items():
         entry = chain[0].entry
-        name = run_name(label(entry.params, swept), entry.replica) if entry.spec else entry.name
+        name = run_name(label(entry.all_params, swept), entry.replica) if entry.spec else entry.name
         chains[key] = Chain(name, tuple(chain))
     return chains

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcsim import __version__
+from hpcsim import __version__, models
 from hpcsim.store.records import COMMIT, PARTICLE, Checkpoint, checksum, whole_pages
 
 FORMAT = 2
@@ -52,6 +52,11 @@ class Entry:
     @property
     def end(self) -> int:
         return self.first_frame + self.frames
+
+    @functools.cached_property
+    def all_params(self) -> Mapping[str, Any]:
+        """With the parameters that models have gained since the run was stored."""
+        return models.restore(self.params).params if self.spec else self.params
 
     @functools.cached_property
     def salt(self) -> int:

@@ -190,10 +190,6 @@ class Grid:
         self.kernel(file, name, **defines)(blocks, *self.arguments, *arguments, threads=_TILE, shared=shared)
 
 
-def ball_volume(radius: Any, dim: int) -> Any:
-    return np.pi * radius**2 if dim == 2 else 4 / 3 * np.pi * radius**3
-
-
 def whole_number(name: str, value: int, most: int) -> int:
     if not isinstance(value, int | np.integer) or not 1 <= value <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.backends import Array
 from hpcsim.errors import InputError
-from hpcsim.structure.batch import SPARE, Batch, Periodic, ball_volume
+from hpcsim.geometry import ball_volume
+from hpcsim.structure.batch import SPARE, Batch, Periodic
 
 SHELL_FEATURES = tuple(
     f"{name}_r{tenths / 10:.1f}_n{order}"

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.backends import Array
 from hpcsim.errors import InputError
-from hpcsim.structure.batch import Batch, Grid, Periodic, ball_volume, whole_number
+from hpcsim.geometry import ball_volume
+from hpcsim.structure.batch import Batch, Grid, Periodic, whole_number
 
 
 def radial_distribution(

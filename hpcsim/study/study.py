@@ -31,7 +31,7 @@ class RunSettings(Strict):
     frame_interval: float = Field(gt=0)
     dt: float | None = Field(None, gt=0)
     integrator: Literal["leimkuhler-matthews", "euler"] = "leimkuhler-matthews"
-    start: Literal["lattice", "random"] = "lattice"
+    start: Literal["lattice", "random", "half"] = "lattice"
     headings: bool = False
 
 
@@ -46,21 +46,28 @@ class Study:
     fixed: tuple[str, ...]  # those that only [model] names
     text: str = field(repr=False)
 
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for model in self.points for note in model.notes))
+
     def label(self, model: models.Model) -> str:
         """A point by its swept parameters, such as 'f=4 gamma=350'."""
         return label(model.params, self.swept) or model.kind
 
 
-def load(study: str | os.PathLike[str] | Study) -> Study:
-    """The study of a preset's name or a TOML file, checked before any work is done."""
+def load(study: str | os.PathLike[str] | Study, first_release: bool = False) -> Study:
+    """The study of a preset's name or a TOML file, checked before any work is done.
+
+    `first_release` gives its models that release's defaults, which hold in the folders that it began.
+    """
     if isinstance(study, Study):
-        return study
+        return parse(study.text, first_release) if first_release else study
     text = source.read_text(source.locate(study))
     with _within(os.fspath(study)):
-        return parse(text)
+        return parse(text, first_release)
 
 
-def parse(text: str) -> Study:
+def parse(text: str, first_release: bool = False) -> Study:
     """The study that this TOML text describes."""
     document = source.tables(text)
     for key in document:
@@ -86,7 +93,7 @@ def parse(text: str) -> Study:
         run=run,
         melting=_settings(MeltingSettings, document, "melting") if "melting" in document else None,
         mixture=_settings(MixtureSettings, document, "mixture") if "mixture" in document else None,
-        points=_points(list(grid.expand(base, blocks)), swept, run.replicas),
+        points=_points(list(grid.expand(base, blocks)), swept, run.replicas, first_release),
         swept=swept,
         fixed=tuple(key for key in base if key not in swept),
         text=text,
@@ -94,7 +101,7 @@ def parse(text: str) -> Study:
 
 
 def _points(
-    grid_points: list[dict[str, Any]], swept: Sequence[str], replicas: int
+    grid_points: list[dict[str, Any]], swept: Sequence[str], replicas: int, first_release: bool
 ) -> tuple[models.Model, ...]:
     if len(grid_points) * replicas > grid.MAX_RUNS:
         raise InputError(
@@ -104,7 +111,7 @@ def _points(
     unique: dict[str, models.Model] = {}
     for params in grid_points:
         with _within(f"[model] at {label(params, swept)}" if swept else "[model]"):
-            model = models.create(params)
+            model = models.restore(params) if first_release else models.create(params)
         unique.setdefault(model.identity, model)
     return tuple(unique.values())
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hpcsim import models
 from hpcsim.trajectory import Run
 
 
@@ -30,10 +31,14 @@ def label(where: Mapping[str, Any]) -> str:
 
 
 def swept(runs: Sequence[Run]) -> dict[str, int]:
-    """The parameters that differ between runs, each with its number of values."""
+    """The parameters that differ between runs, each with its number of values.
+
+    Left out are those that only follow others, as the default Yukawa cutoff follows the screening.
+    """
+    following = set.intersection(*(models.followers(run.params) for run in runs)) if runs else set()
     names = dict.fromkeys(name for run in runs for name in run.params)
     counts = {name: len({_sortable(run.params.get(name)) for run in runs}) for name in names}
-    return {name: count for name, count in counts.items() if count > 1}
+    return {name: count for name, count in counts.items() if count > 1 and name not in following}
 
 
 def group_by(runs: Iterable[Run], names: Sequence[str]) -> list[Group]:

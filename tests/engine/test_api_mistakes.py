@@ -25,6 +25,14 @@ MODEL = Yukawa(n=64)
         (lambda: Simulation(MODEL, start=np.zeros((64, 2))), "choose from lattice, random"),
         (lambda: Simulation(MODEL, state=b""), "state should be"),
         (lambda: Simulation(MODEL, positions=[[1, 2], [3]]), "positions should be a rectangular"),
+        (lambda: Simulation(MODEL, types=[1] * 64), "species from 0 to 0"),
+        (lambda: Simulation(MODEL, types=[0] * 63), r"has the shape \(63,\)"),
+        (lambda: Simulation(MODEL, active=range(64)), "true or false for each"),
+        (lambda: Simulation(MODEL, headings=np.zeros(64)), r"vectors, with the shape \(64, 2\)"),
+        (lambda: Simulation(MODEL, headings=np.zeros((64, 2))), "zero or not finite"),
+        (lambda: Simulation(MODEL, state=Simulation(MODEL).state, types=[0] * 64), "state excludes"),
+        (lambda: Yukawa(lattice="bcc"), "no lattice 'bcc' in 2D: choose from triangular, square"),
+        (lambda: Yukawa(n=64, aspect=30), "bring aspect nearer to 1"),
         (lambda: Simulation(MODEL).advance(1e3), "steps = 1000.0 should be an integer"),
         (lambda: pair_forces("yukawa", [[0, 0], [1, 0]]), "model should be one of"),
         (lambda: pair_forces(MODEL, [[0, 0], [1, 0]], [1e9, 1e9]), "more than 100,000 cutoffs"),
@@ -41,7 +49,7 @@ def test_a_state_cannot_bring_its_own_species_or_activity(device):
         with pytest.raises(InputError, match="pass positions= alone"):
             Simulation(other, device=device, state=state)
     quenched = Simulation(KobAndersen(active_fraction=0, temperature=0.1), device=device, state=state)
-    assert quenched.state is state
+    assert np.array_equal(quenched.state.words, state.words)
 
 
 def test_a_run_past_memory_is_refused_before_its_start_is_made(monkeypatch):

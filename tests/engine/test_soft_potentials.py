@@ -56,8 +56,3 @@ def test_particles_that_coincide_do_not_stop_a_sweep(device):
     (chunk,) = stream([Job(spec, 1, spec.initial_state(positions))], backends.get(device))
     assert chunk.failure is None
     assert np.isnan(chunk.observables["psi6"]).tolist() == [True]
-
-
-def test_vacancies_in_a_typed_crystal_are_reported():
-    assert gaussian(eps=1, n=100).notes == gaussian(eps=1, n=101, triangular=False).notes == []
-    assert gaussian(eps=1, n=101).notes == Yukawa(n=101).notes != []

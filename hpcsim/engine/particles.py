@@ -1,0 +1,57 @@
+"""A user's own particles, checked: positions, species, activity and headings."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hpcsim.engine.state import State, as_floats
+from hpcsim.errors import InputError
+from hpcsim.models import Model
+from hpcsim.models.interaction import Floats
+
+
+def as_types(types: ArrayLike, n: int, species: int) -> NDArray[np.int32]:
+    array = as_floats("types", types)
+    if array.shape != (n,) or not np.isin(array, range(species)).all():
+        found = (
+            f"the shape {array.shape}"
+            if array.shape != (n,)
+            else f"values from {array.min():g} to {array.max():g}"
+        )
+        raise InputError(
+            f"types should give each of the {n} particles a species from 0 to {species - 1}, "
+            f"which are those of this model, but has {found}"
+        )
+    return array.astype(np.int32)
+
+
+def _as_active(active: ArrayLike, n: int) -> NDArray[np.bool_]:
+    array = as_floats("active", active)
+    if array.shape != (n,) or not np.isin(array, (0, 1)).all():
+        raise InputError(f"active should be true or false for each of the {n} particles")
+    return array.astype(bool)
+
+
+def _as_headings(headings: ArrayLike, n: int, dim: int) -> Floats:
+    array = as_floats("headings", headings)
+    if array.shape != (n, dim):
+        raise InputError(f"headings should be vectors, with the shape ({n}, {dim}), not {array.shape}")
+    lengths = np.linalg.norm(array, axis=1)
+    if len(broken := np.flatnonzero(~(np.isfinite(lengths) & (lengths > 0)))):
+        raise InputError(f"the headings of particles {broken[:6].tolist()} are zero or not finite")
+    return array
+
+
+def with_own_particles(
+    start: State, model: Model, types: ArrayLike | None, active: ArrayLike | None, headings: ArrayLike | None
+) -> State:
+    """A run's first state, with whichever of these are given in place of the model's."""
+    if types is None and active is None and headings is None:
+        return start
+    species = model.interaction.species
+    own_types = model.types if types is None else as_types(types, model.n, species)
+    own_active = model.active_among(own_types) if active is None else _as_active(active, model.n)
+    own_headings = start.headings if headings is None else _as_headings(headings, model.n, model.dim)
+    state = State.create(start.fractions + start.images, own_types, species, own_active, own_headings)
+    return state if types is None and active is None else replace(state, own_species=species)
