@@ -7,7 +7,8 @@ from hpcsim.errors import InputError
 from hpcsim.models.base import Model
 from hpcsim.models.custom import Custom
 from hpcsim.models.lattices import roomiest_lattice
-from hpcsim.models.standard import PAPER_CUTOFF, WCA, KobAndersen, Yukawa
+from hpcsim.models.reach import PAPER_CUTOFF
+from hpcsim.models.standard import WCA, KobAndersen, Yukawa
 from hpcsim.schema import suggest
 
 __all__ = [

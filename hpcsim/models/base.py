@@ -62,8 +62,7 @@ class Model(Strict):
 
     @property
     def box(self) -> Floats:
-        shape = np.array([self.aspect, 1.0, 1.0][: self.dim])
-        return shape * math.pow(self.n / self.density / self.aspect, 1 / self.dim)
+        return self._box_of(self.aspect)
 
     @property
     def spacing(self) -> float:
@@ -130,6 +129,10 @@ class Model(Strict):
     def _as_params(self, values: dict[str, Any]) -> dict[str, Any]:
         """Stored values, under the names that the user gives them."""
         return values
+
+    def _box_of(self, aspect: float) -> Floats:
+        shape = np.array([aspect, 1.0, 1.0][: self.dim])
+        return shape * math.pow(self.n / self.density / aspect, 1 / self.dim)
 
     def _species_counts(self) -> NDArray[np.int64]:
         ends = np.rint(self.n * np.cumsum([0, *self.minorities]))

@@ -9,9 +9,7 @@ from hpcsim.models import interaction
 from hpcsim.models.base import Count, Fraction, Model, NotNegative, Positive
 from hpcsim.models.interaction import Interaction
 from hpcsim.models.lattices import TRIANGULAR_BOX
-
-PAPER_SCREENING, PAPER_CUTOFF = 3.5, 2.0  # at density 1
-_OUT_OF_REACH = 35  # screening lengths, beyond which even the largest gamma is not felt
+from hpcsim.models.reach import PAPER_CUTOFF, PAPER_SCREENING, default_cutoff
 
 
 class Yukawa(Model):
@@ -36,31 +34,15 @@ class Yukawa(Model):
 
     @property
     def notes(self) -> list[str]:
-        default = self._default_cutoff()
+        default = self.dependent_defaults()["cutoff"]
         short = f"cutoff = {self.cutoff:g} cuts this potential short. The default is {default:g}."
         return [*super().notes, short] if self.gamma and self.cutoff < default else super().notes
 
     def dependent_defaults(self) -> dict[str, Any]:
         aspect = TRIANGULAR_BOX if self.dim == 2 and self.lattice == "triangular" else 1.0
-        return super().dependent_defaults() | {"aspect": aspect, "cutoff": self._default_cutoff()}
-
-    def _default_cutoff(self) -> float:
-        """Where r F(r) has fallen as far from its value at the mean distance as the paper's has at 2."""
-
-        def fall(screening: float, r: Any) -> Any:
-            return np.exp(-screening * (r - 1)) * (1 + screening * r) / ((1 + screening) * r)
-
-        distance = self.density ** (-1 / self.dim)
-        tenths = np.arange(20, 400) / 10  # from two mean distances to where an unscreened potential ends
-        felt = fall(self.screening * distance, tenths) >= 0.999 * fall(PAPER_SCREENING, PAPER_CUTOFF)
-        cutoff = distance * tenths[felt].max(initial=tenths[0])
-        if self.screening:
-            # A dilute gas is held to the reach of the potential. A few particles are held to their box too,
-            # if that leaves them as many screening lengths as the paper's have.
-            in_box = 0.4 * distance * self.n ** (1 / self.dim)
-            enough = PAPER_SCREENING * PAPER_CUTOFF / self.screening
-            cutoff = min(cutoff, _OUT_OF_REACH / self.screening, max(in_box, enough))
-        return max(PAPER_CUTOFF, float(f"{cutoff:.3g}"))
+        box = self._box_of(self.aspect if "aspect" in self.model_fields_set else aspect)
+        cutoff = default_cutoff(self.screening, self.density ** (-1 / self.dim), box.min() / 2)
+        return super().dependent_defaults() | {"aspect": aspect, "cutoff": cutoff}
 
 
 class KobAndersen(Model):

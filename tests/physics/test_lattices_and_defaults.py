@@ -107,8 +107,9 @@ def test_the_default_cutoff_leaves_out_little_of_the_force(screening, density, d
 
 
 def test_a_box_too_small_for_the_potentials_reach_is_refused():
-    with pytest.raises(InputError, match=r"twice the cutoff, 6\.5.*raise n"):
-        Yukawa(n=100, screening=0.5)
+    assert 0.98 < 2 * Yukawa(n=144, screening=0.5).cutoff / Yukawa(n=144).box.min() <= 1
+    with pytest.raises(InputError, match="twice the cutoff.*raise n"):
+        Yukawa(n=64, screening=0.5)
 
 
 def test_a_default_cutoff_is_not_a_second_swept_parameter():
