@@ -1,5 +1,6 @@
 """The arguments that all structure functions share, checked once, and their particles sorted into cells."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,17 @@ _FAULTS = {  # as in kernels/structure/sort.cu
     "Subtract the window's lower corner from the positions.",
     4: "the position of particle {i} is not finite. Pass counts= if the last rows are padding.",
 }
+
+
+class FrameError(InputError):
+    """A frame that cannot be measured. `frame` is its place among those that were passed."""
+
+    def __init__(self, frame: int, fault: str) -> None:
+        super().__init__(frame, fault)
+        self.frame, self.fault = frame, fault
+
+    def __str__(self) -> str:
+        return f"In frame {self.frame}, {self.fault}"
 
 
 class Batch:
@@ -186,7 +198,7 @@ class Grid:
 
     def search(self, file: str, name: str, *arguments: Any, shared: int = 0, **defines: int) -> None:
         """Run a kernel that takes a tile of particles a block."""
-        blocks = self.frames * -(-int(self.arguments[0]) // _TILE)
+        blocks = self.frames * math.ceil(int(self.arguments[0]) / _TILE)
         self.kernel(file, name, **defines)(blocks, *self.arguments, *arguments, threads=_TILE, shared=shared)
 
 
@@ -212,6 +224,4 @@ def _raise_first(faults: NDArray[np.uint64], start: int) -> None:
     if faults.any():
         frame = int(np.flatnonzero(faults)[0])
         code, low = int(faults[frame]), (1 << 30) - 1
-        raise InputError(
-            f"In frame {start + frame}, " + _FAULTS[code >> 60].format(i=code >> 30 & low, j=code & low)
-        )
+        raise FrameError(start + frame, _FAULTS[code >> 60].format(i=code >> 30 & low, j=code & low))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.backends import Array
 from hpcsim.errors import InputError
@@ -27,6 +27,7 @@ VORONOI_FEATURES = (
 # The vertices and faces that a cell has room for, by dimension. The larger size is too much for a GPU thread.
 _CAPACITY = {2: 48, 3: 128}
 _MOST = 4096
+_FEW_GAPS = 16  # so many narrow ones are no accident
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,17 @@ def voronoi(
 
 
 def _tessellate(
-    batch: Batch, neighbor_lists: bool, vertices: bool, capacity: int, width: int = 0
+    batch: Batch,
+    neighbor_lists: bool,
+    vertices: bool,
+    capacity: int,
+    width: int = 0,
+    lattices: NDArray[np.bool_] | None = None,
 ) -> dict[str, Array] | None:
-    """The kernel's arrays, with lists as long as the longest; None if a cell needs more than `capacity`."""
+    """The kernel's arrays, with lists as long as the longest; None if a cell needs more than `capacity`.
+
+    `lattices` marks the frames that an earlier pass found to be rounded lattices.
+    """
     dim = batch.dim
     if neighbor_lists or vertices:
         width = width or {2: 12, 3: 28}[dim]
@@ -112,14 +121,18 @@ def _tessellate(
         "face_areas": batch.full(0, np.float32, width) if neighbor_lists else None,
         "vertices": batch.full(np.nan, np.float32, width, dim) if vertices else None,
     }
-    # Rounding the positions of a lattice opens false faces up to this wide, as a fraction of the box.
-    precision = np.float64(1e-10 if batch.wide else 5e-7 * (dim - 1))
-    needs = batch.backend.zeros(2, np.int32)
+    # Rounding opens false faces up to this wide, as a fraction of the box. Doubles may hold the engine's
+    # positions, which have 30 to 32 bits.
+    precision = np.float64(1e-8 if batch.wide else 5e-7 * (dim - 1))
+    marks = batch.backend.to_device(np.zeros(batch.frames) if lattices is None else lattices, np.uint8)
+    needs, census = batch.backend.zeros(2, np.int32), batch.backend.zeros((batch.frames, 3), np.int32)
     for grid in batch.grids(row_width=2.0, real="double"):
         grid.search(
             "voronoi.cu",
             "voronoi",
             precision,
+            marks[grid.part],
+            census[grid.part],
             *(array[grid.part] for array in whole.values()),
             np.int32(width),
             *(None if array is None else array[grid.part] for array in lists.values()),
@@ -129,9 +142,20 @@ def _tessellate(
     longest, full = batch.backend.to_host(needs).tolist()
     if full:
         return None
+    if lattices is None and (found := _rounded_lattices(batch.backend.to_host(census))).any():
+        return _tessellate(batch, neighbor_lists, vertices, capacity, max(width, longest), found)
     if longest > width:
-        return _tessellate(batch, neighbor_lists, vertices, capacity, longest)
+        return _tessellate(batch, neighbor_lists, vertices, capacity, longest, lattices)
     return whole | {name: array[:, :, :longest] for name, array in lists.items() if array is not None}
+
+
+def _rounded_lattices(census: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """The frames whose vertices were split by more rounding than their number format has, as in a text file.
+
+    Real gaps between vertices have all widths: for each narrow one, about nine are up to ten times as wide.
+    """
+    narrow, narrow_and_real, nearly_narrow = census.T
+    return (narrow_and_real > 0) & (narrow >= _FEW_GAPS) & (narrow > nearly_narrow)
 
 
 def defect_density(

@@ -8,7 +8,7 @@
 struct Shape {
   double volume, moment[DIM];  // the moment is the volume times the centroid
   double area[CAPACITY];       // of each face; a length in 2D
-  bool resolved[CAPACITY];     // whether the face is wider than the rounding of the positions could make it
+  double width2[CAPACITY];     // the square of each face's narrowest extent; 0 if it was cut away
 };
 
 struct Cell {
@@ -78,4 +78,13 @@ struct Cell {
 };
 
 // The width below which a face, or the gap between two vertices, is put down to the rounding of the positions.
-FN double resolution2(double rounding, double distance2) { return lesser(rounding * rounding, 4e-8 * distance2); }
+// Where cells meet at a corner, as in a square or face-centred lattice, rounding opens such faces.
+struct Resolution {
+  static constexpr double NARROW = 1e-3;  // in distances to the neighbour
+  double rounding;                        // what the positions' number format can cause
+  bool rounded_lattice;                   // the frame was rounded more coarsely, so no narrow face counts
+
+  FN double width2(double distance2) const {
+    return rounded_lattice ? NARROW * NARROW * distance2 : lesser(rounding * rounding, 4e-8 * distance2);
+  }
+};

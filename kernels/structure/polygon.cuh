@@ -48,7 +48,7 @@ struct Polytope : Cell {
     while ((v = next[v]) != head);
   }
 
-  FN void measure(double rounding, Shape& shape) const {
+  FN void measure(Shape& shape) const {
     shape.volume = shape.moment[0] = shape.moment[1] = 0;
     for_faces([&](int f, int v) {
       double a[2], b[2];
@@ -57,7 +57,7 @@ struct Polytope : Cell {
       shape.volume += triangle;
       UNROLL for (int k = 0; k < 2; k++) shape.moment[k] += triangle * (a[k] + b[k]) * (1. / 3);
       shape.area[f] = sqrt(dot(edge, edge));
-      shape.resolved[f] = dot(edge, edge) > resolution2(rounding, dot(normal[f], normal[f]));
+      shape.width2[f] = dot(edge, edge);
     });
   }
 };

@@ -62,13 +62,13 @@ struct Polytope : Cell {
     return true;
   }
 
-  // Calls visit(face, unused). Faces that were cut away have no area and are not resolved.
+  // Calls visit(face, unused). Faces that were cut away have no area and no width.
   template <class Visit> FN void for_faces(Visit visit) const {
     for (int f = 0; f < faces; f++) visit(f, 0);
   }
 
   // Each half-edge spans a tetrahedron with the origin and the point of its face's plane nearest to the origin.
-  FN void measure(double rounding, Shape& shape) const {
+  FN void measure(Shape& shape) const {
     double longest2[CAPACITY], sum[3] = {};
     for (int f = 0; f < faces; f++) shape.area[f] = longest2[f] = 0;
     for (int v = 0; v < size; v++) {
@@ -91,10 +91,9 @@ struct Polytope : Cell {
     shape.volume = 0;
     UNROLL for (int k = 0; k < 3; k++) shape.moment[k] = sum[k] * (1. / 48);
     for (int f = 0; f < faces; f++) {
-      const double distance2 = dot(normal[f], normal[f]), width2 = resolution2(rounding, distance2);
       shape.volume += shape.area[f] * (1. / 12);
-      shape.area[f] *= .5 / sqrt(distance2);
-      shape.resolved[f] = (longest2[f] > width2) & (shape.area[f] * shape.area[f] > width2 * longest2[f]);
+      shape.area[f] *= .5 / sqrt(dot(normal[f], normal[f]));
+      shape.width2[f] = longest2[f] > 0 ? lesser(longest2[f], shape.area[f] * shape.area[f] / longest2[f]) : 0;
     }
   }
 };

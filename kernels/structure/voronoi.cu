@@ -99,29 +99,42 @@ struct Range {  // of squared distances
   }
 };
 
-// Distances from the particle to the vertices, and between those that are more than `same2` apart, squared.
-FN void vertex_features(const Polytope& cell, double same2, float* features) {
+// Counts of a frame's narrow gaps between vertices, of those among them that were taken as real, and of gaps up to
+// ten times as wide.
+enum Census { NARROW_GAPS, NARROW_AND_REAL, NEARLY_NARROW, CENSUS_COLUMNS };
+
+// Distances from the particle to the vertices, and between distinct ones. `nearest2` is that to the nearest neighbour.
+FN void vertex_features(const Polytope& cell, Resolution resolution, double nearest2, float* features, int* census) {
+  const double same2 = resolution.width2(nearest2), narrow2 = Resolution::NARROW * Resolution::NARROW * nearest2;
   double points[CAPACITY][DIM], gap[DIM];
-  int count = 0;
+  int count = 0, found[CENSUS_COLUMNS] = {};
   for (int v = 0; v < cell.size; v++) cell.get(v, points[count]), count += cell.state[v] != Cell::GONE;
   Range radii, pairs;
   for (int a = 0; a < count; a++) {
     radii.add(dot(points[a], points[a]));
     for (int b = 0; b < a; b++) {
       UNROLL for (int k = 0; k < DIM; k++) gap[k] = points[a][k] - points[b][k];
-      pairs.add(dot(gap, gap), dot(gap, gap) > same2);
+      const double gap2 = dot(gap, gap);
+      pairs.add(gap2, gap2 > same2);
+      if (gap2 > 100 * narrow2) continue;
+      found[gap2 > narrow2 ? NEARLY_NARROW : NARROW_GAPS]++;
+      found[NARROW_AND_REAL] += gap2 > same2 && gap2 <= narrow2;
     }
   }
   radii.write(features + VERTEX_MAX), pairs.write(features + PAIR_MAX);
+  UNROLL for (int c = 0; c < CENSUS_COLUMNS; c++) if (found[c]) atomic_add(census + c, found[c]);
 }
 
 // Rows of edge cells and absent particles are not written. `precision` is that of the positions, relative to the
 // box. The lists, `width` entries a particle, may be null. `needs` gets the longest list, and 1 if a cell was full.
-KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, float* table, float* centroids, int width,
-                         int* neighbor_ids, float* neighbor_vectors, float* face_areas, float* vertices, int* needs) {
+// `rounded_lattices` and `census` have a row a frame.
+KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, const u8* rounded_lattices, int* census, float* table,
+                         float* centroids, int width, int* neighbor_ids, float* neighbor_vectors, float* face_areas,
+                         float* vertices, int* needs) {
   THIS_TILE;
   const double reach = REACH * grid.spacing();
   const double rounding = precision * greater(greater(grid.box[0], grid.box[1]), grid.box[DIM - 1]);
+  const Resolution resolution = {rounding, rounded_lattices[grid.frame] != 0};
   Polytope cell;
   Shape shape;
   int longest = 0;
@@ -129,7 +142,7 @@ KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, float* table, float* 
     const bool inner = build(grid, tile_start + t, reach, cell);
     if (cell.full) atomic_max(needs + 1, 1);
     if (cell.full || !inner) continue;
-    cell.measure(rounding, shape);
+    cell.measure(shape);
 
     const i64 row = grid.base + grid.ids[tile_start + t];
     int neighbors = 0;
@@ -137,8 +150,10 @@ KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, float* table, float* 
     Range distances;
     cell.for_faces([&](int f, int v) {
       surface += shape.area[f];
-      distances.add(dot(cell.normal[f], cell.normal[f]), shape.resolved[f]);
-      if (neighbors < width && shape.resolved[f]) {
+      const double distance2 = dot(cell.normal[f], cell.normal[f]);
+      const bool resolved = shape.width2[f] > resolution.width2(distance2);
+      distances.add(distance2, resolved);
+      if (neighbors < width && resolved) {
         const i64 entry = row * width + neighbors;
         if (neighbor_ids) neighbor_ids[entry] = grid.ids[cell.neighbor[f]], face_areas[entry] = (float)shape.area[f];
         UNROLL for (int k = 0; k < DIM; k++) {
@@ -146,7 +161,7 @@ KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, float* table, float* 
           if (vertices) vertices[entry * DIM + k] = (float)cell.vertex[k][v];
         }
       }
-      neighbors += shape.resolved[f];
+      neighbors += resolved;
     });
     longest = greater(longest, neighbors);
 
@@ -155,7 +170,7 @@ KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, float* table, float* 
     features[OFFSET] = (float)(sqrt(dot(shape.moment, shape.moment)) / shape.volume);
     UNROLL for (int k = 0; k < DIM; k++) centroids[row * DIM + k] = (float)(shape.moment[k] / shape.volume);
     distances.write(features + NEIGHBOR_MAX);
-    vertex_features(cell, resolution2(rounding, distances.low), features);
+    vertex_features(cell, resolution, distances.low, features, census + grid.frame * CENSUS_COLUMNS);
   }
   if (width) atomic_max(needs, longest);
 }

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import structure as reference
 
+from hpcsim import Simulation
 from hpcsim.errors import InputError
+from hpcsim.models import KobAndersen, Yukawa
 from hpcsim.structure import VORONOI_FEATURES, defect_density, voronoi
 
 
@@ -81,6 +83,46 @@ def test_degenerate_lattices_get_no_spurious_faces(basis, faces, shortest_edge, 
         assert_array_equal(cells["neighbors"], faces)
         assert_allclose(cells["volume"], a**dim / len(basis), rtol=1e-5)
         assert_allclose(cells["vertex_pair_min"], a * shortest_edge, rtol=1e-4)
+
+
+ROUNDINGS = {
+    "the engine's": lambda x: x,
+    "float32": lambda x: x.astype(np.float32),
+    "float32 as doubles": lambda x: x.astype(np.float32).astype(float),
+    "six digits": np.vectorize(lambda x: float(f"{x:g}")),
+    "four decimals": lambda x: x.round(4).astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize(
+    ("model", "faces"),
+    [
+        (Yukawa(n=864, dim=3), 12),
+        (KobAndersen(n=1372, dim=3, lattice="fcc"), 12),
+        (KobAndersen(n=686, dim=3), 14),
+        (Yukawa(n=686, dim=3, lattice="sc", aspect=2, density=0.9), 6),
+        (KobAndersen(n=900, lattice="square"), 4),
+    ],
+    ids=["fcc", "fcc mixture", "bcc", "sc", "square"],
+)
+def test_a_start_has_its_lattices_faces_however_it_was_rounded(model, faces, rounding, device):
+    """A liquid in the same batch keeps its narrow faces."""
+    start = Simulation(model, device=device).positions
+    moved = start + 0.37 * np.arange(model.dim)  # so that the axes are rounded differently
+    frames = ROUNDINGS[rounding](np.stack([start, moved, gas(model.n, model.box)[0]]))
+    cells = voronoi(frames, model.box, neighbor_lists=True, device=device)
+    assert_array_equal(cells["neighbors"][:2], faces)
+    assert_array_equal((cells["neighbor_ids"] >= 0).sum(axis=-1), cells["neighbors"])
+    assert cells["vertex_pair_min"][:2].min() > 0.3
+    assert_array_equal(cells.table[2], voronoi(frames[2], model.box, device=device).table)
+
+
+def test_a_cold_crystal_keeps_its_narrow_faces(device):
+    model = Yukawa(n=256, dim=3)
+    positions = model.crystal.sites * model.box + np.random.default_rng(1).normal(0, 0.005, (256, 3))
+    expected = reference.voronoi(positions, model.box)["neighbors"]
+    assert_array_equal(voronoi(positions, model.box, device=device)["neighbors"], expected)
 
 
 def test_turned_square_lattice_in_float32_has_four_neighbours(device):
