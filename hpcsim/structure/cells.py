@@ -121,9 +121,8 @@ def _tessellate(
         "face_areas": batch.full(0, np.float32, width) if neighbor_lists else None,
         "vertices": batch.full(np.nan, np.float32, width, dim) if vertices else None,
     }
-    # Rounding opens false faces up to this wide, as a fraction of the box. Doubles may hold the engine's
-    # positions, which have 30 to 32 bits.
-    precision = np.float64(1e-8 if batch.wide else 5e-7 * (dim - 1))
+    # Rounding the positions of a lattice opens false faces up to this wide, as a fraction of the box.
+    precision = np.float64(1e-10 if batch.wide else 5e-7 * (dim - 1))
     marks = batch.backend.to_device(np.zeros(batch.frames) if lattices is None else lattices, np.uint8)
     needs, census = batch.backend.zeros(2, np.int32), batch.backend.zeros((batch.frames, 3), np.int32)
     for grid in batch.grids(row_width=2.0, real="double"):
@@ -142,20 +141,20 @@ def _tessellate(
     longest, full = batch.backend.to_host(needs).tolist()
     if full:
         return None
-    if lattices is None and (found := _rounded_lattices(batch.backend.to_host(census))).any():
+    if lattices is None and (found := _rounded_lattices(batch.backend.to_host(census), batch.n)).any():
         return _tessellate(batch, neighbor_lists, vertices, capacity, max(width, longest), found)
     if longest > width:
         return _tessellate(batch, neighbor_lists, vertices, capacity, longest, lattices)
     return whole | {name: array[:, :, :longest] for name, array in lists.items() if array is not None}
 
 
-def _rounded_lattices(census: NDArray[np.int32]) -> NDArray[np.bool_]:
+def _rounded_lattices(census: NDArray[np.int32], n: int) -> NDArray[np.bool_]:
     """The frames whose vertices were split by more rounding than their number format has, as in a text file.
 
     Real gaps between vertices have all widths: for each narrow one, about nine are up to ten times as wide.
     """
     narrow, narrow_and_real, nearly_narrow = census.T
-    return (narrow_and_real > 0) & (narrow >= _FEW_GAPS) & (narrow > nearly_narrow)
+    return (narrow_and_real > 0) & (narrow >= min(_FEW_GAPS, n)) & (narrow > nearly_narrow)
 
 
 def defect_density(

@@ -118,6 +118,16 @@ def test_a_start_has_its_lattices_faces_however_it_was_rounded(model, faces, rou
     assert_array_equal(cells.table[2], voronoi(frames[2], model.box, device=device).table)
 
 
+@pytest.mark.parametrize(("lattice", "sites", "faces"), [("square", 1, 4), ("sc", 1, 6), ("fcc", 4, 12)])
+def test_starts_of_every_size_have_their_lattices_faces(lattice, sites, faces, device):
+    dim = 2 if lattice == "square" else 3
+    for side in range(2, 30 if dim == 2 else 10):
+        for kind in Yukawa, KobAndersen:
+            model = kind(n=sites * side**dim, dim=dim, lattice=lattice, cutoff=0.5)
+            cells = voronoi(Simulation(model, device=device).positions, model.box, device=device)
+            assert_array_equal(cells["neighbors"], faces, err_msg=f"{model.kind}, {side}")
+
+
 def test_a_cold_crystal_keeps_its_narrow_faces(device):
     model = Yukawa(n=256, dim=3)
     positions = model.crystal.sites * model.box + np.random.default_rng(1).normal(0, 0.005, (256, 3))

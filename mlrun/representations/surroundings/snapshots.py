@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ import numpy as np
 
 from hpcsim import structure
 from hpcsim.errors import InputError
+from hpcsim.structure.batch import FrameError
 from hpcsim.trajectory import Frames
 from mlrun.representations.surroundings import neighborhood
 
@@ -83,8 +83,7 @@ def numbered(frames: Iterable[int], source: str = "") -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        numbers = list(frames)
-        text = re.sub(
-            r"In frame (\d+)", lambda k: f"In frame {numbers[int(k[1])]} (particles count from 0)", str(error)
-        )
+        text = str(error)
+        if isinstance(error, FrameError):
+            text = f"In frame {list(frames)[error.frame]} (particles count from 0), {error.fault}"
         raise InputError(f"{source}: {text}" if source else text) from None
