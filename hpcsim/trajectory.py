@@ -86,9 +86,11 @@ class Run:
     box: np.ndarray  # (dim,) edge lengths; those of the first frame if they change
     periodic: bool | tuple[bool, ...] = True  # by axis only where the axes differ
     tracked: bool = True  # whether a row is the same particle in every frame
+    ids: np.ndarray | None = None  # (N,) the source's own; -1 where a row holds detections on no track
     types: np.ndarray  # (N,) species, counted from 0
     active: np.ndarray | None = None  # (N,) bool; None if unknown
     times: np.ndarray  # (frames,) increasing, evenly or not
+    steps: np.ndarray | None = None  # (frames,) the source's own step or frame numbers
     positions: Frames  # in [0, box), each frame in its own box
     images: Frames | None = None  # boxes crossed since the start; None if unknown
     headings: Frames | None = None  # unit vectors; None if not stored
@@ -117,6 +119,11 @@ class Run:
         return np.broadcast_to(np.asarray(self.periodic, bool), self.dim)
 
     @property
+    def may_be_filmed(self) -> bool:
+        """Whether `times` may come from a camera, whose clock jitters about an even rate."""
+        return not self.periodic_axes.any()
+
+    @property
     def unwrap_problem(self) -> str | None:
         """Why the paths travelled are unknown; None if they are known."""
         if not self.tracked:
@@ -132,13 +139,20 @@ class Run:
 
     @property
     def unwrapped(self) -> Frames:
-        """positions + images * each frame's box, in float64."""
+        """positions + images * each frame's box, in float64. NaN for detections on no track."""
         if problem := self.unwrap_problem:
             raise DataError(f"{self.name} cannot be unwrapped reliably: {problem}.")
-        positions, images, boxes = self.positions, self.images, self.boxes
-        if images is None:
-            return Frames(positions.shape, np.float64, lambda at: positions[at].astype(np.float64))
-        return Frames(positions.shape, np.float64, lambda at: positions[at] + images[at] * boxes[at, None])
+        positions, images, boxes, ids = self.positions, self.images, self.boxes, self.ids
+
+        def read(at: np.ndarray) -> np.ndarray:
+            paths = positions[at].astype(np.float64)
+            if images is not None:
+                paths += images[at] * boxes[at, None]
+            if ids is not None:
+                paths[:, ids < 0] = np.nan
+            return paths
+
+        return Frames(positions.shape, np.float64, read)
 
     def observable(self, name: str) -> np.ndarray:
         """One value a frame; energies are per particle."""
@@ -159,6 +173,8 @@ class ArrayRun(Run):
 
     `box` is (dim,), or (frames, dim) if it changes. `periodic` is for all axes, or for each.
     """
+
+    may_be_filmed = True
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Pairs of frames a given time apart, in a run that may have gaps, read a few at a time."""
+"""Pairs of frames a given time apart, in a run that may have gaps or uneven times, read a few at a time."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,8 @@ from hpcsim.errors import InputError
 from hpcsim.trajectory import Run
 
 _BYTES = 1 << 20  # of displacements at a time: they stay in cache
+_JITTER, _ROUNDING = 0.15, 0.005  # in frame intervals: of a camera's clock, and of times printed in a file
+_FINEST = 2**44  # ticks in a run whose frames have no common interval
 
 
 def check_run(run: Run) -> Run:
@@ -21,77 +23,148 @@ def check_run(run: Run) -> Run:
 
 
 class Clock:
-    """A run's times as whole `ticks` of one `interval`, counted from its first frame."""
+    """A run's times as whole `ticks` of one `interval`, counted from its first frame.
+
+    A clock is `regular` if at least half of its ticks have a frame. Otherwise, as with logarithmic frames,
+    most lags have no pair of frames, and lags are chosen among those that do.
+    """
 
     def __init__(self, run: Run) -> None:
         self.run = check_run(run)
-        steps = np.diff(np.asarray(run.times, np.float64))
-        if not np.all(steps > 0):
-            frame = int(np.argmin(steps > 0)) + 1
+        times = np.asarray(run.times, np.float64)
+        gaps = np.diff(times)
+        if not np.all(gaps > 0):
+            frame = int(np.argmin(gaps > 0)) + 1
             raise InputError(f"The times of {run.name} must increase, but do not at frame {frame}.")
-        jumps = _whole_multiples(steps) if len(steps) else np.zeros(0, np.int64)
+        jumps = _jumps(run, times) if len(gaps) else np.zeros(0, np.int64)
         if jumps is None:
-            raise InputError(f"The frames of {run.name} must be whole multiples of one interval apart.")
-        self.ticks = np.concatenate([[0], jumps.cumsum()])
+            self.ticks = np.rint((times - times[0]) / gaps.sum() * _FINEST).astype(np.int64)
+        else:
+            self.ticks = np.concatenate([[0], jumps.cumsum()])
+        self._slack = 2 if jumps is None else 0  # ticks by which rounding may part two equal lags
         self.span = int(self.ticks[-1])
-        self.interval = float(steps.sum()) / self.span if self.span else 1.0
+        self.interval = float(gaps.sum()) / self.span if self.span else 1.0
+        self.regular = 2 * len(times) > self.span
 
     def lags(self, times: ArrayLike | None = None) -> NDArray[np.int64]:
-        """The ticks nearest to `times`. By default each of the first 16, and then 12 to a decade."""
+        """The lags nearest to `times`. By default the first 16, and then 12 to a decade."""
         if times is None:
-            later = np.geomspace(16, max(self.span, 16), int(12 * np.log10(max(self.span, 16) / 16)) + 2)
-            lags = np.union1d(np.arange(1, 16), np.rint(later).astype(np.int64))
-            return lags[lags <= self.span]
+            return self._default_lags()
         wanted = np.atleast_1d(np.asarray(times, np.float64)) / self.interval
-        if wanted.ndim != 1 or not np.all((wanted >= 0) & (wanted < 2**53)):
+        if wanted.ndim != 1 or not np.all((wanted >= 0) & (wanted < 2**62)):
             raise InputError(f"times must be a list of finite lags, none negative, not {times}.")
-        return np.rint(wanted).astype(np.int64)
+        lags = np.rint(wanted).astype(np.int64)
+        if not self.regular:
+            for k in np.flatnonzero(lags <= self.span):
+                found = _nearest(self.ticks, self.ticks + lags[k]) - self.ticks
+                lags[k] = found[np.abs(found - lags[k]).argmin()]
+        return lags
 
-    def late_lags(self) -> NDArray[np.int64]:
-        """Up to 8 lags from a tenth to half of the run; none if it has under 4 frames."""
+    def late_lags(self, longest: float | None = None) -> NDArray[np.int64]:
+        """Lags from a tenth to half of the run, or of the time `longest`; none if it has under 4 frames."""
         if self.run.frames < 4:
             return np.zeros(0, np.int64)
-        ends = max(self.span / 10, 1), max(self.span / 2, 2)
-        return np.unique(np.rint(np.geomspace(*ends, 8)).astype(np.int64))
+        span = self.span if longest is None else longest / self.interval
+        low, high = max(span / 10, 1), max(span / 2, 2)
+        lags = np.unique(np.rint(np.geomspace(low, high, 8)).astype(np.int64))
+        if self.regular:
+            return lags
+        starts = _spread(self.ticks, 16)[:, None]
+        found = self._distinct(_nearest(self.ticks, starts + lags) - starts)
+        inside = found[(found >= low) & (found <= high)]
+        return inside if len(inside) > 1 and inside[-1] >= 2 * inside[0] else self._default_lags()
+
+    def _default_lags(self) -> NDArray[np.int64]:
+        if self.regular:
+            lags = np.union1d(np.arange(1, 16), _by_decades(16, max(self.span, 16)))
+            return lags[lags <= self.span]
+        # From the first frame, and from the place where the frames are closest.
+        closest = np.diff(self.ticks).argmin()
+        found = self._distinct(np.concatenate([self.ticks, self.ticks[closest:] - self.ticks[closest]]))
+        if len(found) <= 16:
+            return found
+        return np.union1d(found[:16], _nearest(found, _by_decades(found[15], found[-1])))
+
+    def _distinct(self, lags: NDArray[np.int64]) -> NDArray[np.int64]:
+        """In order, without 0 and without those that differ only by rounding."""
+        ordered = np.union1d([0], lags)
+        return ordered[1:][np.diff(ordered) > self._slack]
 
     def displacements(
         self, lags: NDArray[np.int64], origins: int | None
     ) -> Iterator[tuple[int, NDArray[np.intp], NDArray[np.float64]]]:
         """For `origins` evenly spread frames, or all: the frame, some indices into `lags`, and the
-        displacements (lags, N, dim) over those. A lag that none of them reaches gets origins of its own."""
+        displacements (lags, N, dim) over those. A lag that they miss gets origins of its own."""
         if origins is not None and not (isinstance(origins, int | np.integer) and origins >= 1):
             raise InputError(f"origins must be a whole number, at least 1, or None for all, not {origins!r}.")
         frames, unwrapped = self.run.frames, self.run.unwrapped
-        starts = _spread(np.arange(frames), origins)
-        reached = (self._later(starts[:, None], lags) >= 0).any(axis=0) if len(starts) < frames else True
-        for lag in lags[~np.broadcast_to(reached, lags.shape)]:
-            own = np.flatnonzero(self._later(np.arange(frames), lag) >= 0)
-            starts = np.union1d(starts, _spread(own, 4))
         at_once = max(1, _BYTES // (8 * max(self.run.n, 1) * self.run.dim))
-        for start in starts.tolist():
+        boxes, images = self.run.boxes, self.run.images
+        for start in self._origins(lags, origins or frames).tolist():
             ends = self._later(start, lags)
             found = np.flatnonzero(ends >= 0)
             origin = unwrapped[start] if len(found) else None
             for first in range(0, len(found), at_once):
                 some = found[first : first + at_once]
-                yield start, some, unwrapped[ends[some]] - origin
+                moved = unwrapped[ends[some]] - origin
+                growth = boxes[ends[some], None] - boxes[start]
+                if images is not None and growth.any():
+                    moved -= images[start] * growth  # Or a particle n boxes away would feel it n times.
+                yield start, some, moved
+
+    def _origins(self, lags: NDArray[np.int64], most: int) -> NDArray[np.intp]:
+        frames = np.arange(self.run.frames)
+        starts = _spread(frames, most)
+        if len(starts) == len(frames):
+            return starts
+        pairs = (self._later(starts[:, None], lags) >= 0).sum(axis=0)
+        for lag in lags[pairs < (1 if self.regular else most / 4)]:
+            own = np.flatnonzero(self._later(frames, lag) >= 0)
+            starts = np.union1d(starts, _spread(own, 4 if self.regular else most))
+        return starts
 
     def _later(self, frames: ArrayLike, lags: ArrayLike) -> NDArray[np.intp]:
         """The frame that is `lags` after `frames`, or -1 where there is none."""
         wanted = self.ticks[np.asarray(frames)] + np.asarray(lags)
-        found = np.minimum(np.searchsorted(self.ticks, wanted), len(self.ticks) - 1)
-        return np.where(self.ticks[found] == wanted, found, -1)
+        found = np.minimum(np.searchsorted(self.ticks, wanted - self._slack), len(self.ticks) - 1)
+        return np.where(np.abs(self.ticks[found] - wanted) <= self._slack, found, -1)
 
 
-def _spread(values: NDArray[np.intp], most: int | None) -> NDArray[np.intp]:
-    return values if most is None or len(values) <= most else values[np.arange(most) * len(values) // most]
+def _spread(values: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    return values if len(values) <= most else values[np.arange(most) * len(values) // most]
 
 
-def _whole_multiples(steps: NDArray[np.float64]) -> NDArray[np.int64] | None:
-    """`steps` in units of their common interval, allowing for the jitter of a camera's clock."""
-    shortest = np.median(steps[steps < 1.3 * steps.min()])
+def _by_decades(low: int, high: int) -> NDArray[np.int64]:
+    return np.rint(np.geomspace(low, high, int(12 * np.log10(high / low)) + 2)).astype(np.int64)
+
+
+def _nearest(ordered: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray[np.int64]:
+    return ordered[np.searchsorted((ordered[:-1] + ordered[1:]) / 2, wanted)]
+
+
+def _jumps(run: Run, times: NDArray[np.float64]) -> NDArray[np.int64] | None:
+    """The gaps between frames in units of their common interval; None if they have none.
+
+    Steps are exact, and so are whole-number times unless a camera stamped them on its numbered frames.
+    """
+    gaps = np.diff(times)
+    if run.steps is not None:
+        counted = np.diff(run.steps)
+        if np.allclose(gaps * counted.sum(), counted * gaps.sum(), rtol=1e-5, atol=0) and counted.all():
+            return counted // np.gcd.reduce(counted)
+    stamped = run.may_be_filmed and run.steps is not None
+    whole = np.array_equal(times, np.rint(times)) and gaps.sum() < 2**53
+    if stamped or not whole:
+        jumps = _whole_multiples(gaps, _JITTER if run.may_be_filmed else _ROUNDING)
+        if jumps is not None or not whole:
+            return jumps
+    return gaps.astype(np.int64) // np.gcd.reduce(gaps.astype(np.int64))
+
+
+def _whole_multiples(gaps: NDArray[np.float64], tolerance: float) -> NDArray[np.int64] | None:
+    shortest = np.median(gaps[gaps < 1.3 * gaps.min()])
     for parts in (1, 2, 3, 4):
-        jumps = np.rint(steps / shortest * parts)
-        if np.all(np.abs(steps / (steps.sum() / jumps.sum()) - jumps) < 0.15 / parts):
+        jumps = np.rint(gaps / shortest * parts)
+        if np.all(np.abs(gaps / (gaps.sum() / jumps.sum()) - jumps) < tolerance / parts):
             return jumps.astype(np.int64)
     return None

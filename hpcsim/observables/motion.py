@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hpcsim import structure
 from hpcsim.errors import InputError
+from hpcsim.observables.drift import SquaredDisplacements, clear_missing, sum_of_squares
 from hpcsim.observables.lags import Clock
 from hpcsim.trajectory import Run
 
@@ -33,8 +34,8 @@ def msd(
 ) -> Curve:
     """<|r(t0 + t) - r(t0)|^2> over `particles` (indices or a mask) and over `origins` times t0 (None: all).
 
-    `times` are rounded to whole frame intervals. Missing frames and NaN positions are left out.
-    `remove_drift` subtracts the mean displacement of all particles, chosen or not, where there are several.
+    `times` are rounded to lags that the run can have. Missing frames and NaN positions are left out.
+    `remove_drift` takes out the motion that all particles share, chosen or not, and none of their own.
     """
     clock = Clock(run)
     try:
@@ -42,26 +43,22 @@ def msd(
     except IndexError:
         raise InputError(f"particles must be indices below {run.n}, or a mask of that length.") from None
     lags = clock.lags(times)
-    sums, samples = np.zeros(len(lags)), np.zeros(len(lags), np.int64)
+    in_view = np.isfinite(run.unwrapped[run.frames // 2][:, 0]).sum()
+    squares = SquaredDisplacements(len(lags), chosen, in_view)
     for _, which, moved in clock.displacements(lags, origins):
-        seen = _clear_missing(moved)
-        if remove_drift and run.n > 1:
-            number = seen.sum(axis=1)
-            seen &= number[:, None] > 1  # a particle alone cannot be told from the drift
-            drift = np.ones(run.n) @ moved / np.maximum(number, 1)[:, None]
-            for axis in range(run.dim):
-                moved[..., axis] -= drift[:, axis, None] * seen
-            moved[number < 2] = 0
-        sums[which] += _sum_of_squares(moved[:, chosen])
-        samples[which] += seen[:, chosen].sum(axis=1)
-    return _curve(clock, lags, sums, samples)
+        squares.add(which, moved)
+    return _curve(clock, lags, *(squares.without_drift() if remove_drift else squares.plain))
 
 
 def diffusion(run: Run, particles: ArrayLike | None = None, *, origins: int | None = 32) -> float:
-    """D: the slope of the MSD over 2 dim, without the centre of mass's motion, at lags from a tenth to half
-    of the run. NaN for a run of under 4 frames. In a solid, noise can make it slightly negative."""
+    """D: the slope of the MSD over 2 dim, without drift, at lags from a tenth to half of the run, or of its
+    longest track if all are short. NaN for under 4 frames. In a solid, noise can make it negative."""
     clock = Clock(run)
     curve = msd(run, particles, clock.late_lags() * clock.interval, origins=origins)
+    if not curve.samples.all():
+        whole = msd(run, particles, origins=origins)
+        longest = whole.times[whole.samples > 0].max(initial=0)
+        curve = msd(run, particles, clock.late_lags(longest) * clock.interval, origins=origins)
     return _slope(curve.times, curve.values) / (2 * run.dim)
 
 
@@ -80,8 +77,8 @@ def lindemann(
         if start != origin:
             origin, (first, second, spacing) = start, _bonds(run, start, device)
         apart = np.take(moved, first, axis=1) - np.take(moved, second, axis=1)
-        samples[which] += _clear_missing(apart).sum(axis=1)
-        sums[which] += _sum_of_squares(apart) / (2 * spacing**2)
+        samples[which] += clear_missing(apart).sum(axis=1)
+        sums[which] += sum_of_squares(apart) / (2 * spacing**2)
     return _curve(clock, lags, sums, samples)
 
 
@@ -97,33 +94,18 @@ def lindemann_slope(run: Run, *, origins: int | None = 16, device: str = "auto")
 
 def _bonds(run: Run, frame: int, device: str) -> tuple[NDArray[np.intp], NDArray[np.intp], float]:
     """Each pair of neighbours once, and the lattice spacing a."""
-    positions = run.positions[frame]
-    cells = structure.voronoi(positions, run.box, neighbor_lists=True, periodic=run.periodic, device=device)
+    positions, box = run.positions[frame], run.boxes[frame]
+    cells = structure.voronoi(positions, box, neighbor_lists=True, periodic=run.periodic, device=device)
     ids = cells["neighbor_ids"]
     first, column = np.nonzero((ids > np.arange(run.n)[:, None]) | (ids >= 0) & cells["edge"][ids])
-    volume = np.prod(run.box) / max(np.isfinite(positions).all(axis=1).sum(), 1)
+    volume = np.prod(box) / max(np.isfinite(positions).all(axis=1).sum(), 1)
     spacing = (2 / np.sqrt(3) * volume) ** (1 / 2) if run.dim == 2 else (np.sqrt(2) * volume) ** (1 / 3)
     return first, ids[first, column], float(spacing)
 
 
-def _clear_missing(vectors: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Set the vectors that have a NaN to zero, and return which ones did not."""
-    if np.isfinite(_sum_of_squares(vectors)).all():
-        return np.ones(vectors.shape[:2], bool)
-    seen = np.isfinite(vectors.sum(axis=2))
-    vectors[~seen] = 0
-    return seen
-
-
-def _sum_of_squares(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.einsum("lij,lij->l", vectors, vectors)
-
-
-def _curve(
-    clock: Clock, lags: NDArray[np.int64], sums: NDArray[np.float64], samples: NDArray[np.int64]
-) -> Curve:
+def _curve(clock: Clock, lags: NDArray[np.int64], sums: np.ndarray, samples: np.ndarray) -> Curve:
     means = np.where(samples > 0, sums / np.maximum(samples, 1), np.nan)
-    return Curve(lags.astype(np.float64) * clock.interval, means, samples)
+    return Curve(lags.astype(np.float64) * clock.interval, means, samples.astype(np.int64))
 
 
 def _slope(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:

@@ -56,7 +56,10 @@ def test_msd_matches_its_definition_with_gaps_drift_and_a_selection():
     squares = {lag: [] for lag in range(1, 12)}
     for a, b in zip(*np.triu_indices(7, 1), strict=True):
         moved = positions[b] - positions[a]
-        squares[ticks[b] - ticks[a]] += [*((moved - np.nanmean(moved, axis=0)) ** 2).sum(axis=1)[chosen]]
+        for i in np.flatnonzero(chosen):  # Against two different others, only its own motion is shared.
+            apart = moved[i] - np.delete(moved, i, axis=0)
+            products = (apart @ apart.T)[~np.eye(11, dtype=bool)]
+            squares[ticks[b] - ticks[a]] += [np.nanmean(products)] if np.isfinite(moved[i, 0]) else []
     curve = msd(ArrayRun(positions, (9, 9, 9), times=3 + 0.2 * ticks, periodic=False), chosen)
     assert_allclose(curve.times, 0.2 * np.arange(1, 12))
     assert_allclose(curve.values, [np.nanmean(values) for values in squares.values()])
@@ -72,15 +75,71 @@ def test_uneven_clocks():
     assert_allclose(msd(along_x([0, 1, 2, 4], times=[0, 1.03, 1.98, 4])).values, [1, 4, 9, 16])
     with pytest.raises(InputError, match="must increase"):
         msd(along_x([0, 1, 2], times=[0, 1, 1]))
-    with pytest.raises(InputError, match="whole multiples"):
-        msd(along_x([0, 1, 2, 3], times=[0, 1, 2.41, 3.55]))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [0, 1, 2.41, 3.55],
+        [0, 1000, 2050, 3000, 4020],
+        [0, *2 ** np.arange(12)],
+        0.37 * np.unique(np.geomspace(10, 1e6, 90).astype(int)),
+        (512 * np.arange(40)[:, None] + [0, 1, 2, 4, 8, 16, 32, 64, 128, 256]).ravel(),
+        np.random.default_rng(0).exponential(size=300).cumsum(),
+    ],
+    ids=["off a grid", "steps near a grid", "powers of 2", "logarithmic", "logarithmic blocks", "random"],
+)
+def test_uneven_times_give_the_lags_that_the_run_has(times):
+    run = ArrayRun.from_unwrapped(np.multiply.outer(times, [[1.0, 0.0]]), (10, 10), times=times)
+    curve = msd(run)
+    assert_allclose(curve.values, curve.times**2, rtol=1e-5)
+    assert_allclose(curve.times[[0, -1]], [np.diff(times).min(), np.ptp(times)], rtol=1e-5)
+    assert_allclose(msd(run, times=[times[2] - times[1]]).values, (times[2] - times[1]) ** 2, rtol=1e-5)
+
+
+@pytest.mark.parametrize("times", [[0, *2 ** np.arange(12)], np.geomspace(0.1, 977, 40), [0, 1, 10, 100]])
+def test_diffusion_from_logarithmic_frames(times):
+    gaps = np.diff(times, prepend=0)[:, None, None]
+    paths = (np.random.default_rng(0).normal(size=(len(gaps), 4000, 2)) * gaps**0.5).cumsum(axis=0)
+    assert diffusion(ArrayRun.from_unwrapped(paths, (9, 9), times=times)) == pytest.approx(0.5, rel=0.07)
+
+
+@pytest.mark.parametrize("n", [2, 3, 6])
+@pytest.mark.parametrize("flow", [0, 0.3])
+def test_few_tracks_give_an_unbiased_msd(n, flow):
+    curve = msd(walk(frames=1500, n=n, flow=flow), times=[0.1], origins=None)
+    assert curve.values == pytest.approx(0.2, rel=4 / (1500 * (n - 1)) ** 0.5)
+
+
+def test_a_fast_particle_does_not_lend_its_motion_to_slow_ones():
+    steps = np.random.default_rng(0).normal(size=(1500, 4, 2)) * np.array([3, 1, 1, 1])[:, None] + 2
+    run = ArrayRun.from_unwrapped(steps.cumsum(axis=0), (9, 9))
+    found = [msd(run, chosen, [1], origins=None).values[0] for chosen in ([0], [1, 2, 3])]
+    assert_allclose(found, [18, 2], rtol=0.1)
+
+
+def test_a_centre_of_mass_at_rest_needs_no_correction():
+    assert_allclose(msd(along_x(np.arange(4)[:, None] * [1, -1])).values, [1, 4, 9])
+
+
+def test_short_tracks_in_a_long_film_give_d():
+    paths = np.random.default_rng(0).normal(size=(300, 600, 2)).cumsum(axis=0)
+    age = np.arange(300)[:, None] - np.arange(600) // 2
+    paths[(age < 0) | (age >= 20)] = np.nan
+    assert diffusion(ArrayRun(paths, (9, 9), periodic=False)) == pytest.approx(0.5, rel=0.15)
+
+
+def test_a_breathing_box_does_not_shake_distant_images():
+    (sites, box), scale = triangular(), 1 + 0.002 * np.sin(np.arange(20))[:, None]
+    far = sites + box * np.random.default_rng(0).integers(-100, 100, sites.shape)
+    assert msd(ArrayRun.from_unwrapped(far * scale[:, None], box * scale)).values.max() < 1e-3
 
 
 @pytest.mark.parametrize("dim", [2, 3])
 def test_diffusion_is_recovered_under_a_common_flow(dim):
     found = np.array([diffusion(walk(dim=dim, flow=0.3, seed=2 * seed)) for seed in range(8)])
     error = found.std(ddof=1) / 8**0.5
-    assert abs(found.mean() - 0.5 * 399 / 400) < 4 * error < 0.06
+    assert abs(found.mean() - 0.5) < 4 * error < 0.06
 
 
 def test_lindemann_of_a_vibrating_crystal_is_a_plateau(device):
