@@ -53,6 +53,14 @@ class StoredRun(Run):
         return self._particles[1] if self._chain.entry.knows_active else None
 
     @property
+    def ids(self) -> np.ndarray | None:  # type: ignore[override]
+        return self._particles[2] if self._chain.entry.has_ids else None
+
+    @functools.cached_property
+    def steps(self) -> np.ndarray | None:  # type: ignore[override]
+        return self._observable("step").astype(np.int64) if self._chain.entry.has_steps else None
+
+    @property
     def times(self) -> np.ndarray:  # type: ignore[override]
         return self._observable("time")
 
@@ -61,11 +69,12 @@ class StoredRun(Run):
         return self._observable("box") if self._chain.entry.box_changes else super().boxes
 
     @functools.cached_property
-    def _particles(self) -> tuple[np.ndarray, np.ndarray]:
+    def _particles(self) -> tuple[np.ndarray, ...]:
         table = self._chain.segments[0].particles(self._commit.particles_checksum)
         if table is None:
             raise self._chain.damaged("its particle table")
-        return table["type"].copy(), table["active"].astype(bool)
+        ids = [table["id"].copy()] if self._chain.entry.has_ids else []
+        return table["type"].copy(), table["active"].astype(bool), *ids
 
     def _observable(self, name: str) -> np.ndarray:
         values = np.empty(self.frames, self._chain.entry.datasets["records"][1][name])

@@ -65,8 +65,8 @@ def _entry(run: Run) -> Entry:
         arrays += ["images"] if run.images is not None else []
     arrays += ["headings"] if run.headings is not None else []
     box_changes = bool((run.boxes != run.box).any())
-    taken = ("time", "box") if box_changes else ("time",)
-    if reserved := [name for name in run.observables if name in taken or name.endswith("checksum")]:
+    taken = {"time": True, "box": box_changes, "step": run.steps is not None}
+    if reserved := [name for name in run.observables if taken.get(name) or name.endswith("checksum")]:
         raise InputError(f"{run.name}: an observable cannot be called {reserved[0]!r}. Rename it.")
     params = json.loads(json.dumps(dict(run.params), default=_plain))
     identity = json.dumps([run.name, params, int(run.replica)], sort_keys=True)
@@ -84,6 +84,8 @@ def _entry(run: Run) -> Entry:
         tracked=bool(run.tracked),
         box_changes=box_changes,
         knows_active=run.active is not None,
+        has_ids=run.ids is not None,
+        has_steps=run.steps is not None,
     )
 
 
@@ -98,7 +100,7 @@ def _write(path: Path, entries: list[Entry], runs: list[Run]) -> None:
     with closing(PositionalSink()) as sink:
         for run, segment in zip(runs, Part(path).segments(), strict=True):
             writer = RunWriter(
-                sink, Chain(run.name, (segment,)), particle_table(run.types, run.active), Restart()
+                sink, Chain(run.name, (segment,)), particle_table(run.types, run.active, run.ids), Restart()
             )
             values = {
                 "time": np.asarray(run.times),
@@ -106,6 +108,8 @@ def _write(path: Path, entries: list[Entry], runs: list[Run]) -> None:
             }
             if segment.entry.box_changes:
                 values["box"] = run.boxes
+            if run.steps is not None:
+                values["step"] = run.steps
             block = max(1, _BLOCK_VALUES // (run.n * run.dim))
             for first in range(0, run.frames, block):
                 rows = slice(first, first + block)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hpcsim import __version__, models
-from hpcsim.store.records import COMMIT, PARTICLE, Checkpoint, checksum, whole_pages
+from hpcsim.store.records import COMMIT, PARTICLE, PARTICLE_WITH_ID, Checkpoint, checksum, whole_pages
 
 FORMAT = 2
 FRAME_DTYPES: dict[str, np.dtype] = {
@@ -45,6 +45,8 @@ class Entry:
     tracked: bool = True
     box_changes: bool = False  # if so, each frame's record has its own edges
     knows_active: bool = True
+    has_ids: bool = False  # an imported file's own, in the particle table
+    has_steps: bool = False  # an imported file's own, in each frame's record
     spec: Mapping[str, Any] | None = None  # seed, time step and step counts; None for an imported run
     state_bytes: int = 0
     wide_images: bool = False  # 32 bits, for a run that may cross the box over 32,767 times
@@ -67,7 +69,7 @@ class Entry:
         """Shape and type of each HDF5 data set in the run's group."""
         datasets: dict[str, tuple[tuple[int, ...], np.dtype]] = {
             "commit": ((1,), COMMIT),
-            "particles": ((self.n,), PARTICLE),
+            "particles": ((self.n,), PARTICLE_WITH_ID if self.has_ids else PARTICLE),
             "records": ((self.frames,), self._record_dtype),
         }
         if self.state_bytes:
@@ -82,7 +84,8 @@ class Entry:
     @property
     def _record_dtype(self) -> np.dtype:
         edges = len(self.box) if self.box_changes else 0
-        return _record_dtype(tuple(self.observables), edges, tuple(self.arrays))
+        values = (*self.observables, "step") if self.has_steps else tuple(self.observables)
+        return _record_dtype(values, edges, tuple(self.arrays))
 
     @functools.cached_property
     def row_bytes(self) -> dict[str, int]:

@@ -22,7 +22,7 @@ from xxhash import xxh3_64
 from hpcsim.errors import DataError
 from hpcsim.store import disk
 from hpcsim.store.manifest import DATASETS, FORMAT, Entry, Manifest
-from hpcsim.store.records import COMMIT, PAGE, PARTICLE, Checkpoint, Commit, checksum, checksums, raw
+from hpcsim.store.records import COMMIT, PAGE, Checkpoint, Commit, checksum, checksums, raw
 
 SIGNATURE = "hpcsim data, format "
 _OPEN_FLAGS = slice(20, 24)  # the bytes of HDF5's superblock that change while the file is open for writing
@@ -143,8 +143,9 @@ class Segment:
         return Checkpoint.decode(data, self.entry.salt)
 
     def particles(self, expected_checksum: int) -> np.ndarray | None:
-        data = self.part.read(self.offsets["particles"], self.entry.n * PARTICLE.itemsize)
-        return np.frombuffer(data, PARTICLE) if checksum(data) == expected_checksum else None
+        dtype = self.entry.datasets["particles"][1]
+        data = self.part.read(self.offsets["particles"], self.entry.n * dtype.itemsize)
+        return np.frombuffer(data, dtype) if checksum(data) == expected_checksum else None
 
     def records(self, first: int, count: int) -> np.ndarray:
         """The records of `count` frames, or as many as come before the first damaged one."""

@@ -17,6 +17,7 @@ from xxhash import xxh3_64_intdigest as checksum
 
 PAGE = 4096
 PARTICLE = np.dtype([("type", "<i4"), ("active", "u1")])
+PARTICLE_WITH_ID = np.dtype([*PARTICLE.descr, ("id", "<i8")])
 COMMIT = np.dtype(
     [
         ("frames", "<i8"),
@@ -60,11 +61,13 @@ def frame_records(
     return records
 
 
-def particle_table(types: np.ndarray, active: np.ndarray | None) -> np.ndarray:
-    table = np.zeros(len(types), PARTICLE)
+def particle_table(types: np.ndarray, active: np.ndarray | None, ids: np.ndarray | None = None) -> np.ndarray:
+    table = np.zeros(len(types), PARTICLE if ids is None else PARTICLE_WITH_ID)
     table["type"] = types
     if active is not None:
         table["active"] = active
+    if ids is not None:
+        table["id"] = ids
     return table
 
 
