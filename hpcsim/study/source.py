@@ -58,6 +58,7 @@ def tables(text: str) -> dict[str, Any]:
     except ValueError as error:
         place, lines = re.search(r"at line (\d+)", str(error)), text.split("\n")
         line = lines[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        line = line.replace("\xa0", "<a no-break space: type a plain one>")
         raise InputError(
             f"not valid TOML: {error}\n    {line.strip()[:200]}\n"
             'Write each key once, text in straight quotes (kind = "wca") and numbers like 0.5 or 1e-4.'
