@@ -9,4 +9,5 @@ dependencies:
   - python=3.11
   - h5py>=3.12=mpi_mpich*
   - mpi4py>=4.1
+  - pandas>=2.2.2
   - pip

@@ -132,10 +132,19 @@ class Run:
             return "it has no image counts"
         return None
 
-    def fingerprint(self, frames: Sequence[int] | None = None) -> str:
-        """A hash of the boxes and positions of some frames: by default the first, middle and last."""
+    def fingerprint(
+        self, frames: Sequence[int] | np.ndarray | None = None, *, any_order: bool = False
+    ) -> str:
+        """A hash of the boxes and positions of some frames: by default the first, middle and last.
+
+        With `any_order`, only the coordinates that were seen count. A table's columns, and the size of a
+        window, depend on which other frames were chosen.
+        """
         chosen = np.array([0, self.frames // 2, -1] if frames is None else frames)
-        return xxh3_128_hexdigest(self.boxes[chosen].tobytes() + self.positions[chosen].tobytes())
+        positions = self.positions[chosen]
+        if any_order:
+            return xxh3_128_hexdigest(np.sort(positions[np.isfinite(positions)]).astype(np.float32).tobytes())
+        return xxh3_128_hexdigest(self.boxes[chosen].tobytes() + positions.tobytes())
 
     @property
     def unwrapped(self) -> Frames:

@@ -9,6 +9,12 @@ StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A preset's 
 OutputOption = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The data set's folder.")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A data set's folder.")]
+ColumnsOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ROLE=NAME,...", help="A table's columns: x, y, z, frame, time, track, type, active."
+    ),
+]
 
 
 def number_list(text: str | None, option: str) -> list[float] | None:
@@ -18,3 +24,10 @@ def number_list(text: str | None, option: str) -> list[float] | None:
         raise typer.BadParameter(
             f"{text!r} is not a list of numbers, like 40,34.6", param_hint=option
         ) from None
+
+
+def column_names(text: str | None) -> dict[str, str]:
+    pairs = [item.partition("=") for item in (text.split(",") if text else ())]
+    if not all(equals for _, equals, _ in pairs):
+        raise typer.BadParameter(f"{text!r} should be like frame=Image,track=Spot", param_hint="--columns")
+    return {role.strip().lower(): name.strip() for role, _, name in pairs}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hpcsim.cli.arguments import number_list
+from hpcsim.cli.arguments import ColumnsOption, column_names, number_list
 
 _Frames = Annotated[str, typer.Option(metavar="A:B:STEP", help="The frames to keep, such as 100: or ::10.")]
 _LISTED_RUNS = 12
@@ -41,10 +41,18 @@ def import_files(
         str | None,
         typer.Option(metavar="SPECIES", help="Active species: 2, or 3=1,4=2 with their passive forms."),
     ] = None,
+    columns: ColumnsOption = None,
+    join: Annotated[
+        bool | None,
+        typer.Option(
+            help="Files with equal parameters are one run, or replicas. Default: as their steps say."
+        ),
+    ] = None,
 ) -> None:
     """Copy other programs' trajectories into a data set, to learn from or to score.
 
-    Files with the same parameters become replicas. If one file is refused, nothing is added.
+    Pieces of one run are joined, and other files with the same parameters become replicas.
+    If one file is refused, nothing is added.
     """
     from hpcsim import parallel
     from hpcsim.formats import importing
@@ -57,6 +65,8 @@ def import_files(
         output,
         pattern=pattern,
         params=importing.parse_labels(param or []),
+        join=join,
+        columns=column_names(columns),
         dt=dt,
         frames=frames,
         box=number_list(box, "--box"),
@@ -69,7 +79,9 @@ def import_files(
     for run in done.added[:_LISTED_RUNS]:
         edges = " x ".join(f"{edge:.6g}" for edge in run.box)
         labels = label({**run.params, "replica": run.replica}, [*run.params, "replica"])
-        kind = "periodic box" if run.periodic else "open window"
+        walls = " and ".join(axis for axis, wraps in zip("xyz", run.periodic_axes, strict=False) if not wraps)
+        kinds: dict[object, str] = {True: "periodic box", False: "open window"}
+        kind = kinds.get(run.periodic, f"box with walls in {walls},")
         print(f"{run.name}: {run.frames:,} frames, N = {run.n:,}, {kind} {edges}; {labels}")
     if len(done.added) > _LISTED_RUNS:
         print(f"... and {len(done.added) - _LISTED_RUNS} more")

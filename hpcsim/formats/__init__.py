@@ -2,6 +2,6 @@
 
 from hpcsim.formats.options import ReadOptions
 from hpcsim.formats.reading import read
-from hpcsim.formats.tracks import Tracks, is_table, read_tracks
+from hpcsim.formats.tracks import Tracks, read_tracks
 
-__all__ = ["ReadOptions", "Tracks", "is_table", "read", "read_tracks"]
+__all__ = ["ReadOptions", "Tracks", "read", "read_tracks"]

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from hpcsim.formats.frame import FormatProblem, Frame, centred_box
+from hpcsim.formats.frame import FormatProblem, Frame, blank_index, centred_box
 from hpcsim.formats.handle import Handle
 
 _PER_FRAME = ("positions", "unwrapped", "images", "headings")
@@ -78,35 +78,45 @@ class ArraySource:
         shape = arrays[self._key].shape
         if len(shape) not in (2, 3) or shape[-1] not in (2, 3) or 0 in shape:
             raise FormatProblem(f"{self._key} should have shape (frames, N, 2 or 3), but has {shape}")
-        self.steps = np.arange(shape[0] if len(shape) == 3 else 1)
-        shapes = dict.fromkeys(_PER_FRAME, shape) | {"times": self.steps.shape, "origin": shape[-1:]}
+        self.index = blank_index(shape[0] if len(shape) == 3 else 1)
+        shapes = dict.fromkeys(_PER_FRAME, shape) | {"times": self.index.shape, "origin": shape[-1:]}
         shapes |= dict.fromkeys(("types", "active"), shape[-2:-1])
         for name in arrays.keys() & {*_PER_FRAME, *_PER_RUN}:
             if arrays[name].dtype.kind not in ("iufbU" if name == "types" else "iufb"):
                 raise FormatProblem(f"{name} should hold real numbers, not {arrays[name].dtype}")
             if name in shapes and arrays[name].shape != shapes[name]:
                 raise FormatProblem(f"{name} should have shape {shapes[name]}, but has {arrays[name].shape}")
-        self.times = arrays.get("times")
-        self._box, self._origin = arrays.get("box"), arrays.get("origin")
-        if self._box is not None and self._box.shape == (6,):
-            self._box, self._origin = centred_box(self._box)
-        elif self._box is not None and self._box.shape not in ((2,), (3,)):
-            raise FormatProblem(
-                f"box should be edge lengths or (Lx, Ly, Lz, xy, xz, yz), but has shape {self._box.shape}"
-            )
+        self.index["time"] = arrays.get("times", np.nan)
+        if "times" in arrays and np.isnan(self.index["time"]).any():
+            raise FormatProblem("its times include NaN")
+        if "origin" in arrays:
+            self.index["origin"][:, : shape[-1]] = arrays["origin"]
+        if "box" in arrays:
+            self._set_boxes(arrays["box"])
 
-    def read(self, index: int) -> Frame:
+    def _set_boxes(self, box: np.ndarray) -> None:
+        if box.shape[:-1] not in ((), self.index.shape) or box.shape[-1:] not in ((2,), (3,), (6,)):
+            raise FormatProblem(
+                "box should be edge lengths or (Lx, Ly, Lz, xy, xz, yz), for all frames or for each, but has "
+                f"shape {box.shape}"
+            )
+        if box.shape[-1] == 6:
+            box, self.index["origin"] = centred_box(box)
+        self.index["box"] = 0
+        self.index["box"][:, : box.shape[-1]] = box
+
+    def read(self, number: int) -> Frame:
         def part(name: str) -> Any:
             values = self._arrays.get(name)
             if values is None:
                 return None
-            return values[index if len(values.shape) == 3 else ...].astype(np.float64)
+            return values[number if len(values.shape) == 3 else ...].astype(np.float64)
 
-        positions, active = part(self._key), self._arrays.get("active")
+        positions, active, row = part(self._key), self._arrays.get("active"), self.index[number]
         return Frame(
             positions=positions,
-            box=self._box,
-            origin=self._origin,
+            box=row["box"] if "box" in self._arrays else None,
+            origin=None if np.isnan(row["origin"][0]) else row["origin"],
             images=np.zeros_like(positions) if self._key == "unwrapped" else part("images"),
             headings=part("headings"),
             species=self._arrays.get("types"),

@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
-from xxhash import xxh3_128_digest
 
 from hpcsim.errors import InputError
+from hpcsim.formats.continuity import continues
+from hpcsim.formats.frame import Frame, blank_index
 from hpcsim.trajectory import Run
 
 
@@ -18,9 +19,10 @@ class Catalogue:
     """Runs by their last frame and by their file, so that the cost of a look-up does not grow with them."""
 
     def __init__(self, runs: Iterable[Run]) -> None:
-        self._by_ending: dict[tuple[str, bytes], Run] = {}
+        self._by_ending: dict[tuple[str, str], Run] = {}
         self._unread: dict[str, list[Run]] = defaultdict(list)  # by state point
         self._by_file: dict[str, list[Run]] = defaultdict(list)
+        self._by_start: dict[str, dict[float, list[Run]]] = defaultdict(lambda: defaultdict(list))
         self._next_replica: dict[str, int] = defaultdict(int)
         for run in runs:
             self.add(run)
@@ -46,16 +48,58 @@ class Catalogue:
             )
         return None
 
+    def refuse_piece(self, run: Run) -> None:
+        """Refuse a run that goes on from one that is here, or leads up to it. Call it after `twin_of`."""
+        for start, others in self._by_start[_point(run)].items():
+            for other in others if start != run.times[0] else ():
+                before, after = (other, run) if start < run.times[0] else (run, other)
+                if _goes_on(before, after):
+                    raise InputError(
+                        f"{after.name} goes on from {before.name}, so it is no replica. Nothing was added: a "
+                        "stored run is never changed. Import all its pieces in one call (tables: in one "
+                        "file) into a new folder. If they are independent, pass join=False or --no-join."
+                    )
+
     def _ending_alike(self, run: Run) -> list[Run]:
         """Reaching a last frame can take a pass over the file, so only a point with several runs pays."""
         point = _point(run)
         if point not in self._unread:
             return []
         for other in self._unread[point]:
-            self._by_ending[point, _fingerprint(other, -1)] = other
+            self._by_ending[point, other.fingerprint([-1], any_order=True)] = other
+            self._by_start[point][other.times[0]].append(other)
         self._unread[point].clear()
-        found = self._by_ending.get((point, _fingerprint(run, -1)))
+        found = self._by_ending.get((point, run.fingerprint([-1], any_order=True)))
         return [] if found is None else [found]
+
+
+class _AsSource:
+    """A run's frames as a file would give them. Windows have corners of their own, so those are centred."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self.index = run, blank_index(run.frames)
+        self.index["time"] = run.times
+
+    def read(self, number: int) -> Frame:
+        run = self._run
+        positions = run.positions[number].astype(np.float64)
+        positions -= positions.mean(axis=0) * ~run.periodic_axes
+        return Frame(positions, run.boxes[number], periodic=tuple(run.periodic_axes), species=run.types)
+
+    def close(self) -> None:
+        """A run closes its own file."""
+
+
+def _goes_on(before: Run, after: Run) -> bool:
+    filmed = before.may_be_filmed and after.may_be_filmed
+    if (
+        filmed
+        and before.steps is not None
+        and after.steps is not None
+        and after.steps[0] == before.steps[-1] + 1
+    ):
+        return True  # A film's next frame, whatever its tracks are called.
+    return before.times[-1] <= after.times[-1] and continues(_AsSource(before), _AsSource(after))
 
 
 def _point(run: Run) -> str:
@@ -64,16 +108,12 @@ def _point(run: Run) -> str:
     return repr(sorted((name, float(v) if isinstance(v, int) else v) for name, v in values))
 
 
-def _fingerprint(run: Run, frame: int) -> bytes:
-    """Sorted and without gaps, because a table's columns depend on which of its frames are chosen."""
-    positions = run.positions[frame].astype(np.float32)
-    return xxh3_128_digest(np.sort(positions[np.isfinite(positions)]).tobytes())
-
-
 def _overlap(run: Run, other: Run) -> bool:
     """Whether two runs agree at the last time that both have, as when a file has grown since its import."""
     _, mine, theirs = np.intersect1d(run.times, other.times, return_indices=True)
-    return len(mine) > 0 and _fingerprint(run, mine[-1]) == _fingerprint(other, theirs[-1])
+    if len(mine) == 0:
+        return False
+    return run.fingerprint(mine[-1:], any_order=True) == other.fingerprint(theirs[-1:], any_order=True)
 
 
 def _differences(run: Run, other: Run) -> list[str]:
@@ -83,6 +123,6 @@ def _differences(run: Run, other: Run) -> list[str]:
         "species": np.array_equal(run.types, other.types)
         and np.array_equal(np.asarray(run.active), np.asarray(other.active)),
         "boundaries": run.periodic == other.periodic,
-        "unwrapping": (run.images is None) == (other.images is None),
+        "unwrapping": (run.unwrap_problem is None) == (other.unwrap_problem is None),
     }
     return [name for name, equal in same.items() if not equal]

@@ -1,39 +1,23 @@
 """Runs as GSD or extended XYZ, for OVITO, freud and other programs."""
 
-import numbers
 import os
 import re
-import string
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import gsd.hoomd
 import numpy as np
 
 from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.files import replacing, user_path
-from hpcsim.formats import hoomd, xyz
 from hpcsim.formats.options import select_frames
+from hpcsim.formats.writers import Snapshot, write_gsd, write_xyz
 from hpcsim.store import Dataset, disk
 from hpcsim.trajectory import Run
 
 _BLOCK_VALUES = 1 << 18
-
-
-@dataclass(frozen=True)
-class _Snapshot:
-    """One frame's particles, with three components for every vector."""
-
-    number: int
-    types: np.ndarray
-    positions: np.ndarray
-    images: np.ndarray | None
-    headings: np.ndarray | None
-    values: dict[str, np.ndarray]
 
 
 def export(
@@ -68,14 +52,14 @@ def export(
     disk.require_space(paths[0].parent, sum(sizes))
     for run, path, plan in zip(runs, paths, plans, strict=True):
         with replacing(path) as draft:
-            (_write_gsd if path.suffix.lower() == ".gsd" else _write_xyz)(draft, run, _snapshots(run, *plan))
+            (write_gsd if path.suffix.lower() == ".gsd" else write_xyz)(draft, run, _snapshots(run, *plan))
     return paths
 
 
 def _least_bytes(run: Run, chosen: np.ndarray, wanted: list[str]) -> int:
     """Four bytes a number. Camera data counts as nothing, since most of its places may be gaps."""
     columns = 3 * (1 + (run.images is not None) + (run.headings is not None)) + len(wanted)
-    return 4 * columns * run.n * len(chosen) if run.periodic else 0
+    return 4 * columns * run.n * len(chosen) if run.periodic_axes.any() else 0
 
 
 def _label(run: Run, name: str) -> Any:
@@ -114,22 +98,20 @@ def _wanted(run: Run, values: Sequence[str] | None) -> list[str]:
     return [*planar, "volume", "neighbors"] if values is None else list(values)
 
 
-def _measure(run: Run, positions: np.ndarray, wanted: list[str]) -> dict[str, np.ndarray]:
+def _measure(run: Run, positions: np.ndarray, box: np.ndarray, wanted: list[str]) -> dict[str, np.ndarray]:
     values: dict[str, np.ndarray] = {}
     if "psi6" in wanted:
-        q6 = structure.psi6(positions, run.box, periodic=run.periodic, device="cpu")
+        q6 = structure.psi6(positions, box, periodic=run.periodic, device="cpu")
         values |= {"psi6": np.abs(q6), "psi6_angle": np.angle(q6)}
     if "local_density" in wanted:
-        values["local_density"] = structure.local_density(
-            positions, run.box, periodic=run.periodic, device="cpu"
-        )
+        values["local_density"] = structure.local_density(positions, box, periodic=run.periodic, device="cpu")
     if of_cells := [name for name in wanted if name in structure.VORONOI_FEATURES]:
-        cells = structure.voronoi(positions, run.box, periodic=run.periodic, device="cpu")
+        cells = structure.voronoi(positions, box, periodic=run.periodic, device="cpu")
         values |= {name: cells[name] for name in of_cells}
     return {name: np.ascontiguousarray(column, np.float32) for name, column in values.items()}
 
 
-def _snapshots(run: Run, chosen: np.ndarray, wanted: list[str]) -> Iterator[_Snapshot]:
+def _snapshots(run: Run, chosen: np.ndarray, wanted: list[str]) -> Iterator[Snapshot]:
     step = max(1, _BLOCK_VALUES // run.n)
     for block in np.split(chosen, range(step, len(chosen), step)):
         positions, images, headings = (
@@ -139,81 +121,16 @@ def _snapshots(run: Run, chosen: np.ndarray, wanted: list[str]) -> Iterator[_Sna
         assert positions is not None
         for k, number in enumerate(block):
             seen = np.isfinite(positions[k, :, 0])  # Camera data has gaps.
-            values = _measure(run, positions[k, seen, : run.dim], wanted)
+            values = _measure(run, positions[k, seen, : run.dim], run.boxes[number], wanted)
             if run.active is not None:
                 values["active"] = run.active[seen].astype(np.int32)
-            if not seen.all() or not run.periodic:
+            if not seen.all() or not run.periodic_axes.any():
                 values["track"] = np.flatnonzero(seen).astype(np.int32)
-            yield _Snapshot(
+            yield Snapshot(
                 int(number),
-                run.types[seen],
+                np.flatnonzero(seen),
                 positions[k, seen],
                 None if images is None else images[k, seen].astype(np.int32),
                 None if headings is None else headings[k, seen],
                 values,
             )
-
-
-def _type_names(run: Run) -> list[str]:
-    count = int(run.types.max()) + 1
-    lettered = string.ascii_uppercase[:count] if count <= 26 else map(str, range(1, count + 1))
-    return [re.sub(r"\s", "_", name) or "_" for name in getattr(run, "type_names", lettered)]
-
-
-def _numeric_params(run: Run) -> dict[str, float]:
-    return {
-        name: float(value)
-        for name, value in run.params.items()
-        if isinstance(value, numbers.Real) and re.fullmatch(r"\w+", name, re.ASCII)
-    }
-
-
-def _write_gsd(path: Path, run: Run, snapshots: Iterator[_Snapshot]) -> None:
-    box, times, names = np.pad(run.box, (0, 3 - run.dim)), run.times, _type_names(run)
-    constants = {hoomd.PARAMETER_PREFIX + name: np.array([v]) for name, v in _numeric_params(run).items()}
-    constants["periodic"] = np.array([run.periodic], np.uint8)
-    with gsd.hoomd.open(path, "w") as trajectory:
-        for k, snapshot in enumerate(snapshots):
-            frame = gsd.hoomd.Frame()
-            frame.configuration.step, frame.configuration.box = snapshot.number, [*box, 0, 0, 0]
-            particles = frame.particles
-            particles.N, particles.types, particles.typeid = len(snapshot.types), names, snapshot.types
-            particles.position = snapshot.positions - box / 2
-            frame.log.update({f"particles/{name}": column for name, column in snapshot.values.items()})
-            frame.log.update({"time": times[[snapshot.number]], **({} if k else constants)})
-            # gsd leaves out what equals frame 0, and a reader then cannot tell "unchanged" from "unknown".
-            if snapshot.images is not None:
-                trajectory.file.write_chunk("particles/image", snapshot.images)
-            if snapshot.headings is not None:
-                turns = hoomd.quaternions_of(snapshot.headings).astype(np.float32)
-                trajectory.file.write_chunk("particles/orientation", turns)
-            trajectory.append(frame)
-
-
-def _write_xyz(path: Path, run: Run, snapshots: Iterator[_Snapshot]) -> None:
-    lattice = " ".join(map(repr, np.diag([*run.box, 1.0][:3]).ravel().tolist()))
-    pbc = " ".join("T" if run.periodic and axis < run.dim else "F" for axis in range(3))
-    params = "".join(
-        f" {xyz.PARAMETER_PREFIX}{name}={value!r}" for name, value in _numeric_params(run).items()
-    )
-    names, times = np.array(_type_names(run), object), run.times
-    with path.open("w", encoding="utf-8") as file:
-        for snapshot in snapshots:
-            n = len(snapshot.types)
-            vectors = {"pos": snapshot.positions, "image": snapshot.images, "heading": snapshot.headings}
-            fields = {
-                name: a.reshape(n, -1) for name, a in (vectors | snapshot.values).items() if a is not None
-            }
-            properties, line = "species:S:1", "%s"
-            for name, array in fields.items():
-                kind, spec = ("I", " %d") if array.dtype.kind == "i" else ("R", " %.9g")
-                properties, line = (
-                    f"{properties}:{name}:{kind}:{array.shape[1]}",
-                    line + spec * array.shape[1],
-                )
-            time = float(times[snapshot.number])
-            file.write(
-                f'{n}\nLattice="{lattice}" Properties={properties} pbc="{pbc}" Time={time!r}{params}\n'
-            )
-            cells = np.concatenate([names[snapshot.types, None], *fields.values()], axis=1)
-            file.write(f"{line}\n" * n % tuple(cells.ravel()))

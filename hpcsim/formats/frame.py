@@ -5,6 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+INDEX = np.dtype([("step", "f8"), ("time", "f8"), ("box", "f8", 3), ("origin", "f8", 3)])
+"""What is known of a frame before its particles are read. NaN where the file does not say."""
+
 
 class FormatProblem(ValueError):
     """A cause and its fix, raised by a reader; the caller adds the file's name and the frame."""
@@ -19,7 +22,7 @@ class Frame:
     box: np.ndarray | None = None
     """Edge lengths; a third one of 0 marks a plane."""
     origin: np.ndarray | None = None
-    """The box's lower corner."""
+    """The box's lower corner, if the file states it."""
     periodic: tuple[bool, ...] = (True, True, True)
     images: np.ndarray | None = None
     """Box lengths to add to ``positions`` for the path travelled. None: the file does not say."""
@@ -38,16 +41,23 @@ class Frame:
 class Source(Protocol):
     """A file of frames. Opening it keeps a few numbers a frame, never the particles."""
 
-    steps: np.ndarray
-    """Each frame's step number, or its index where the file has none."""
-    times: np.ndarray | None
-    """Each frame's time, where the file states it."""
+    index: np.ndarray
+    """A row of `INDEX` for each frame."""
 
-    def read(self, index: int) -> Frame:
+    def read(self, number: int) -> Frame:
         """Parse one frame, opening the file again if it was closed."""
 
     def close(self) -> None:
         """Give up the file handle."""
+
+
+def blank_index(frames: int) -> np.ndarray:
+    return np.full((frames, INDEX.itemsize // 8), np.nan).view(INDEX)[:, 0]
+
+
+def stated(index: np.ndarray, name: str) -> np.ndarray | None:
+    """The "step" or "time" of each frame, if all have one."""
+    return None if np.isnan(index[name]).any() else index[name]
 
 
 def tilted(found: object) -> FormatProblem:
@@ -60,7 +70,7 @@ def tilted(found: object) -> FormatProblem:
 
 def centred_box(six: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Edge lengths and lower corner of a HOOMD-blue or freud box (Lx, Ly, Lz, xy, xz, yz)."""
-    if np.any(six[3:] != 0):
-        raise tilted(f"xy, xz, yz = {six[3:].tolist()}")
-    edges = six[:3].astype(np.float64)
+    if np.any(six[..., 3:] != 0):
+        raise tilted(f"xy, xz, yz = {np.abs(np.atleast_2d(six)[:, 3:]).max(axis=0).tolist()}")
+    edges = six[..., :3].astype(np.float64)
     return edges, -edges / 2

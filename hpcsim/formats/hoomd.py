@@ -5,7 +5,7 @@ from pathlib import Path
 import gsd.hoomd
 import numpy as np
 
-from hpcsim.formats.frame import FormatProblem, Frame, centred_box
+from hpcsim.formats.frame import FormatProblem, Frame, blank_index, centred_box
 from hpcsim.formats.handle import Handle
 
 PARAMETER_PREFIX = "parameters/"
@@ -46,18 +46,23 @@ class GsdSource:
         def kept_current(name: str) -> bool:
             return any(file.chunk_exists(k, name) for k in frames[1:] or frames)
 
-        steps, times = series("configuration/step"), series("log/time")
-        if np.isnan(steps[1:]).all() and len(frames) != 1:
-            steps = np.arange(len(frames))
-        self.steps = np.nan_to_num(steps).astype(np.int64)
-        self.times = None if np.isnan(times).any() else times
+        self.index = blank_index(len(frames))
+        steps, self.index["time"] = series("configuration/step"), series("log/time")
+        if len(frames) == 1 or not np.isnan(steps[1:]).all():
+            self.index["step"] = np.nan_to_num(steps)
+        for k in frames:
+            if file.chunk_exists(k, "configuration/box"):
+                self.index["box"][k] = file.read_chunk(k, "configuration/box")[:3]
+            else:
+                self.index["box"][k] = self.index["box"][0]
+        self.index["origin"] = -self.index["box"] / 2
         self._has_images = kept_current("particles/image")
         self._has_headings = kept_current("particles/orientation")
         self._has_box = bool(frames) and file.chunk_exists(0, "configuration/box")
 
-    def read(self, index: int) -> Frame:
+    def read(self, number: int) -> Frame:
         try:
-            frame = self._handle.file[index]
+            frame = self._handle.file[number]
         except RuntimeError as error:
             raise FormatProblem(f"it is damaged ({error})") from None
         particles, log = frame.particles, frame.log
@@ -67,7 +72,8 @@ class GsdSource:
             positions=particles.position[:, :dim].astype(np.float64),
             box=box,
             origin=origin,
-            periodic=(bool(log.get("periodic", [1])[0]),) * 3,
+            periodic=tuple(np.resize(log.get("periodic", [1]), 3).astype(bool).tolist()),
+            tracked=bool(log.get("tracked", [1])[0]),
             images=particles.image[:, :dim] if self._has_images else None,
             headings=headings_of(particles.orientation) if self._has_headings else None,
             species=particles.typeid,

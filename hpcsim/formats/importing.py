@@ -10,7 +10,7 @@ from typing import Any
 
 from hpcsim.errors import InputError
 from hpcsim.formats.catalogue import Catalogue
-from hpcsim.formats.reading import read
+from hpcsim.formats.reading import Files, paths_of, read_options, read_runs
 from hpcsim.formats.run import FileRun
 from hpcsim.formats.track_run import TrackRun
 from hpcsim.store import Dataset, add_runs
@@ -29,39 +29,54 @@ class Imported:
 
 
 def import_files(
-    files: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    files: Files,
     output: str | os.PathLike[str],
     *,
     pattern: str | None = None,
     params: Mapping[str, Any] | None = None,
+    join: bool | None = None,
     **options: Any,
 ) -> Imported:
     """Copy files into the data set ``output``, a few frames at a time: all of them, or none.
 
     ``params`` labels every file, and a ``pattern`` such as "f{f}/gamma{gamma}.dump" takes labels from the
-    end of each path. Files with equal labels become replicas. A run that is there already is left out. The
-    other keywords are those of `read`.
+    end of each path. Files with equal labels are joined where one goes on from another, and are replicas
+    otherwise; ``join`` makes them all one or the other. A run that is there already is left out. The other
+    keywords are those of `read`.
     """
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
+    paths = paths_of(files)
     if not paths:
         raise InputError("There are no files to import.")
     known = Catalogue(Dataset(output) if Folder.scan(output).parts else ())
     added, notes = [], []
-    for path in paths:
-        labels = {**(params or {}), **({} if pattern is None else labels_from(path, pattern))}
+    for labels, group in _by_labels(paths, pattern, params or {}):
         replica = labels.pop("replica", options.get("replica"))
         if replica is not None and not (isinstance(replica, int) and replica >= 0):
-            raise InputError(f"{path}: replica must be a whole number from 0, not {replica!r}.")
-        run = read(path, **{**options, "params": labels})
-        _require_storable(run)
-        if twin := known.twin_of(run):
-            notes.append(f"{path} is there already{f', as {twin.name}' * (twin.name != run.name)}.")
-            continue
-        run.replica = known.next_replica(run) if replica is None else replica
-        known.add(run)
-        added.append(run)
+            raise InputError(f"{group[0]}: replica must be a whole number from 0, not {replica!r}.")
+        for run in read_runs(group, read_options({**options, "params": labels}), join):
+            _require_storable(run)
+            if twin := known.twin_of(run):
+                notes.append(f"{run.name} is there already{f', as {twin.name}' * (twin.name != run.name)}.")
+                continue
+            if replica is None and join is None:
+                known.refuse_piece(run)
+            run.replica = known.next_replica(run) if replica is None else replica
+            known.add(run)
+            added.append(run)
+    place = {str(path): k for k, path in enumerate(paths)}
+    added.sort(key=lambda run: place[run.name])
     dataset = add_runs(output, added) if added else Dataset(output)
     return Imported(dataset, tuple(added), (*notes, *_notes(added)))
+
+
+def _by_labels(
+    paths: list[Path], pattern: str | None, params: Mapping[str, Any]
+) -> list[tuple[dict[str, Any], list[Path]]]:
+    groups: dict[tuple[Any, ...], list[Path]] = {}
+    for path in paths:
+        labels = {} if pattern is None else labels_from(path, pattern)
+        groups.setdefault(tuple(labels.items()), []).append(path)
+    return [({**params, **dict(labels)}, group) for labels, group in groups.items()]
 
 
 def parse_labels(texts: Iterable[str]) -> dict[str, Any]:
@@ -115,7 +130,7 @@ def _value(text: str) -> int | float | str:
 
 
 def _require_storable(run: FileRun | TrackRun) -> None:
-    if run.unwrap_problem and not run.periodic:
+    if run.unwrap_problem and run.tracked and not run.periodic_axes.any():
         # A data set takes positions in an open window to be the paths travelled.
         raise InputError(f"{run.name} cannot be imported as it is: {run.unwrap_problem}.")
     if isinstance(run, TrackRun) and run.frames * run.n > _SPARSEST_TABLE * run.counts.sum():
@@ -131,6 +146,22 @@ def _notes(runs: list[FileRun | TrackRun]) -> list[str]:
         return chosen[0].name + (f" and {len(chosen) - 1} more" if len(chosen) > 1 else "")
 
     notes = []
+    if joined := [run for run in runs if len(run.files) > 1]:
+        notes.append(
+            f"{some(joined)}: {len(joined[0].files):,} files are pieces of one run, and were joined. "
+            "If they are independent, pass join=False or --no-join."
+        )
+    tables = [run for run in runs if isinstance(run, TrackRun)]
+    if gappy := [run for run in tables if not run.tracks.usable.all()]:
+        lines = gappy[0].tracks.lines[~gappy[0].tracks.usable]
+        notes.append(
+            f"{some(gappy)}: rows that have no position or repeat another are left out: {len(lines):,}, "
+            f"the first on line {lines[0]}."
+        )
+    if split := [
+        run for run in tables if (run.tracks.usable & ~run.tracks.linked & (run.tracks.track >= 0)).any()
+    ]:
+        notes.append(f"{some(split)}: a track that is in two places at once is not followed from there on.")
     if stuck := [run for run in runs if run.unwrap_problem and run.frames > 1]:
         notes.append(f"No MSD, D or Lindemann parameter for {some(stuck)}: {stuck[0].unwrap_problem}.")
     if unitless := [run for run in runs if not run.has_time_unit and run.frames > 1]:

@@ -23,8 +23,8 @@ class ReadOptions:
     """Edge lengths, for a file that has none."""
     origin: Sequence[float] | None = None
     """The lower corner that goes with ``box``; 0 by default."""
-    periodic: bool | None = None
-    """False for walls or an open window, whatever the file says."""
+    periodic: bool | Sequence[bool] | None = None
+    """For all axes or for each: False for walls or an open window, whatever the file says."""
     dim: int | None = None
     """By default 2 where z is absent or constant. Data is never projected."""
     dt: float | None = None
@@ -35,6 +35,8 @@ class ReadOptions:
     """Vouch that no particle moves a quarter of the box between frames, where the file has no image flags."""
     active: Sequence[str] = ()
     """Species that are active, each as "3" or as "3=1" (species 3 is the active form of species 1)."""
+    columns: Mapping[str, str | None] = field(default_factory=dict)
+    """The column of a table that plays a role, as in {"frame": "Image", "track": "Spot"}."""
     params: Mapping[str, Any] = field(default_factory=dict)
     """The state point."""
     replica: int = 0
@@ -44,6 +46,10 @@ class ReadOptions:
             raise InputError(f"dim must be 2 or 3, not {self.dim}.")
         if self.dt is not None and not (math.isfinite(self.dt) and self.dt > 0):
             raise InputError(f"dt must be a positive time, not {self.dt}.")
+        if self.periodic is not None and np.shape(self.periodic) not in ((), (2,), (3,)):
+            raise InputError(
+                f"periodic must be True, False or one of them for each axis, not {self.periodic}."
+            )
         if self.origin is not None and self.box is None:
             raise InputError("origin is the lower corner of box; give both.")
         if self.box is not None:

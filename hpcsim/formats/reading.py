@@ -1,7 +1,8 @@
-"""`read`: pick the reader by the file's name."""
+"""`read`: the one way in for other programs' files."""
 
+import glob
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,37 +13,84 @@ from hpcsim.files import user_path
 from hpcsim.formats.arrays import ArraySource
 from hpcsim.formats.frame import FormatProblem, Source
 from hpcsim.formats.hoomd import GsdSource
+from hpcsim.formats.joining import Joined, without_repeats
 from hpcsim.formats.lammps import LammpsSource
 from hpcsim.formats.options import ReadOptions, naming
+from hpcsim.formats.pieces import Piece, in_one_run, into_runs
 from hpcsim.formats.run import FileRun
 from hpcsim.formats.text import OPENERS, opener, plain_suffix
 from hpcsim.formats.track_run import TrackRun
-from hpcsim.formats.tracks import is_table, read_tracks
+from hpcsim.formats.tracks import read_tracks
 from hpcsim.formats.xyz import XyzSource
+
+Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+"""Paths, or patterns with * and ?."""
 
 _BINARY: dict[str, Callable[[Path], Source]] = {".gsd": GsdSource, ".npy": ArraySource, ".npz": ArraySource}
 
 
-def read(
-    source: str | os.PathLike[str] | np.ndarray | Mapping[str, Any], **options: Any
-) -> FileRun | TrackRun:
+def read(source: Files | np.ndarray | Mapping[str, Any], **options: Any) -> FileRun | TrackRun:
     """Open a GSD file, LAMMPS dump, XYZ file, table of tracks or NumPy array as a `Run`.
 
-    Frames are read when indexed. The keywords are the fields of `ReadOptions`.
+    Several files are the pieces of one run. Frames are read when indexed. The keywords are the fields of
+    `ReadOptions`.
     """
-    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+    settings = read_options(options)
+    source = list(source) if isinstance(source, Iterator) else source  # such as Path.glob gives
+    if names_files(source):
+        (run,) = read_runs(paths_of(source), settings, join=True)  # type: ignore[arg-type]
+        return run
+    with naming("array"):
+        arrays = source if isinstance(source, Mapping) else {"positions": source}
+        return FileRun(ArraySource(arrays), ["array"], settings)
+
+
+def read_runs(
+    paths: Sequence[Path], options: ReadOptions, join: bool | None = None
+) -> list[FileRun | TrackRun]:
+    """The runs in some files, in their order. Pieces of one run are found, unless `join` is all or none."""
+    pieces, runs = [], list[FileRun | TrackRun]()
+    for path in paths:
+        with naming(path):
+            reader = _reader(path)
+            if reader is None:
+                if join and len(paths) > 1:
+                    raise FormatProblem("a table must hold its whole film; put the rows of all files in one")
+                runs.append(TrackRun(read_tracks(path, options.window, options.columns), str(path), options))
+                continue
+            source = without_repeats(reader(path))
+            source.close()
+            if len(source.index) == 0:
+                raise FormatProblem("it has no frames")
+            pieces.append(Piece(str(path), source))
+    chains = into_runs(pieces) if join is None else [in_one_run(pieces)] if join else [[p] for p in pieces]
+    for chain in filter(None, chains):
+        names = [piece.name for piece in chain]
+        with naming(names[0]):
+            runs.append(FileRun(Joined(chain, names) if len(chain) > 1 else chain[0], names, options))
+    place = {str(path): k for k, path in enumerate(paths)}
+    return sorted(runs, key=lambda run: place[run.name])
+
+
+def read_options(keywords: Mapping[str, Any]) -> ReadOptions:
+    if unknown := keywords.keys() - ReadOptions.__annotations__.keys():
         raise InputError(f"read takes {', '.join(ReadOptions.__annotations__)}; not {', '.join(unknown)}.")
-    settings = ReadOptions(**options)
-    if not isinstance(source, str | os.PathLike):
-        with naming("array"):
-            arrays = source if isinstance(source, Mapping) else {"positions": source}
-            return FileRun(ArraySource(arrays), "array", settings)
-    path = user_path(source)
-    with naming(path):
-        reader = _reader(path)
-        if reader is not None:
-            return FileRun(reader(path), str(path), settings)
-        return TrackRun(read_tracks(path, settings.window), str(path), settings)
+    return ReadOptions(**keywords)
+
+
+def names_files(source: object) -> bool:
+    """Whether `source` is a path or a list of paths, rather than arrays or runs."""
+    items = source if isinstance(source, list | tuple) and source else [source]
+    return all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def paths_of(files: Files) -> list[Path]:
+    """A name that no file has is taken as a pattern. If nothing matches, opening it reports that."""
+    paths = []
+    for path in map(user_path, [files] if isinstance(files, str | os.PathLike) else files):
+        matches = [] if os.path.exists(path) else sorted(glob.glob(str(path)))
+        paths += [Path(match) for match in matches] or [path]
+    return paths
 
 
 def _reader(path: Path) -> Callable[[Path], Source] | None:
@@ -60,7 +108,7 @@ def _reader(path: Path) -> Callable[[Path], Source] | None:
         return LammpsSource
     if suffix in (".xyz", ".extxyz", ".exyz"):
         return XyzSource
-    if is_table(path):
+    if suffix in (".csv", ".tsv", ".txt"):
         return None
     raise FormatProblem(
         "it is not a LAMMPS text dump, and its name does not end in .gsd, .xyz, .extxyz, .csv, .tsv, .txt, "

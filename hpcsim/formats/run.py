@@ -3,17 +3,18 @@
 import bisect
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
 from hpcsim.errors import DataError, InputError
-from hpcsim.formats.frame import FormatProblem, Frame, Source
+from hpcsim.formats.frame import FormatProblem, Frame, Source, stated
+from hpcsim.formats.geometry import find_geometry, is_flat
 from hpcsim.formats.options import ReadOptions, naming, select_frames
 from hpcsim.formats.species import number_species, split_active
-from hpcsim.trajectory import Frames, Run
+from hpcsim.trajectory import Frames, Run, periodicity, wrap
 
 LONGEST_JUMP = 0.25
 """In box lengths. A longer apparent jump between frames may well be a still longer one the other way."""
@@ -25,46 +26,44 @@ class _Block(NamedTuple):
     headings: np.ndarray
 
 
-def window_around(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Edge lengths from ``low`` that hold ``high`` strictly inside, also in float32."""
-    return np.where(high > low, (high - low) * (1 + 1e-6), 1.0)
-
-
 class FileRun(Run):
     """Positions are in [0, box); add ``origin`` for the file's own coordinates."""
 
     origin: np.ndarray
-    steps: np.ndarray
     type_names: tuple[str, ...]
     has_time_unit: bool
     """False if ``times`` merely counts steps or frames."""
-    unwrap_problem: str | None = None
-    """Why the paths travelled are unknown, with the fix; None if they are known."""
+    files: tuple[str, ...]
+    """The pieces that it was joined from. It is named after the first."""
 
-    def __init__(self, source: Source, name: str, options: ReadOptions) -> None:
-        self.name, self.replica = name, options.replica
+    def __init__(self, source: Source, files: Sequence[str], options: ReadOptions) -> None:
+        self.name, self.files, self.replica = files[0], tuple(files), options.replica
         self._source, self._options, self._lock = source, options, threading.RLock()
-        if len(source.steps) == 0:
-            raise FormatProblem("it has no frames")
-        self._numbers = select_frames(len(source.steps), options.frames)
+        self._numbers = select_frames(len(source.index), options.frames)
+        index = source.index[self._numbers]
         self._first = first = self._parse(0)
-        last = self._parse(len(self._numbers) - 1)
-        flat = first.positions.shape[1] == 2 or np.ptp([*first.positions[:, -1], *last.positions[:, -1]]) == 0
+        last = self._parse(len(index) - 1) if len(index) > 1 else first
+        flat = is_flat(first.positions, first) and is_flat(_z_from(first, last), first)
         self._dim = min(options.dim or (2 if flat else 3), first.positions.shape[1])
         if options.dim == 3 and self._dim == 2:
             raise FormatProblem("it has no z coordinates, so it cannot be read with dim 3")
-        self.params = {**first.params, **options.params}
-        self._set_times()
-        self._set_species()
-        self._set_box()
+        self.params, self.tracked = {**first.params, **options.params}, first.tracked or options.unwrap
+        self._set_times(index)
+        self._set_particles()
         self._check(0, first)
-        if not self._is_sound(len(self._numbers) - 1):  # Name the frame at which the trouble starts.
-            start = bisect.bisect(range(len(self._numbers)), False, key=lambda k: not self._is_sound(k))
+        try:
+            self._check(len(index) - 1, last)
+        except InputError:  # Name the frame at which the trouble starts.
+            start = bisect.bisect(range(len(index)), False, key=lambda k: not self._is_sound(k))
             self._check(start, self._parse(start))
-        self.unwrap_problem = self._unwrap_problem()
+            raise
+        geometry = find_geometry(index, (first, last), self._checked(range(len(index))), self._dim, options)
+        self.origin, self._boxes, self.box = geometry.origin, geometry.boxes, geometry.boxes[0].copy()
+        self.periodic, self._wraps = periodicity(geometry.periodic), geometry.periodic
         self._follows = options.unwrap and first.images is None
-        self._followed = (0, *self._wrap(first))
-        shape = (len(self._numbers), len(first.positions), self._dim)
+        self._followed: tuple[int, np.ndarray, np.ndarray] | None = None
+        self._wrap(0, first)
+        shape = (len(index), len(first.positions), self._dim)
         self.positions = Frames(shape, np.float32, lambda at: self._block(at).positions.copy())
         if self.unwrap_problem is None:
             self.images = Frames(shape, np.int32, lambda at: self._block(at).images.copy())
@@ -72,12 +71,17 @@ class FileRun(Run):
             self.headings = Frames(shape, np.float32, lambda at: self._block(at).headings.copy())
         source.close()
 
-    def _set_times(self) -> None:
-        source, dt = self._source, self._options.dt
-        self.steps = source.steps[self._numbers]
-        self.has_time_unit = dt is not None or source.times is not None
-        stated = source.times[self._numbers] if dt is None and source.times is not None else None
-        self.times = (self.steps * (dt or 1.0) if stated is None else stated).astype(np.float64)
+    @property
+    def boxes(self) -> np.ndarray:
+        return self._boxes
+
+    def _set_times(self, index: np.ndarray) -> None:
+        steps, times, dt = stated(index, "step"), stated(index, "time"), self._options.dt
+        self.steps = None if steps is None else steps.astype(np.int64)
+        self.has_time_unit = dt is not None or times is not None
+        if dt is not None or times is None:
+            times = (self._numbers if steps is None else steps) * (dt or 1.0)
+        self.times = times.astype(np.float64)
         for k in np.flatnonzero(~(np.diff(self.times) > 0))[:1]:
             raise FormatProblem(
                 f"time does not advance at frame {self._numbers[k + 1]} ({self.times[k]:g}, then "
@@ -85,8 +89,10 @@ class FileRun(Run):
                 f"such as {self._numbers[k + 1]}:"
             )
 
-    def _set_species(self) -> None:
+    def _set_particles(self) -> None:
         first = self._first
+        if first.ids is not None and (first.ids == np.rint(first.ids.clip(0, 2**53))).all():
+            self.ids = first.ids.astype(np.int64)
         labels = np.ones(len(first.positions), int) if first.species is None else first.species
         self.types, self.type_names = number_species(labels, first.species_names)
         self.active = first.active
@@ -95,34 +101,15 @@ class FileRun(Run):
                 self.types, self.type_names, self._options.active
             )
 
-    def _set_box(self) -> None:
-        first, options, dim = self._first, self._options, self._dim
-        box = first.box if options.box is None else np.asarray(options.box)
-        origin = first.origin if options.origin is None else np.asarray(options.origin)
-        self._wraps = np.array(first.periodic[:dim] if options.periodic is None else [options.periodic] * dim)
-        if box is None:
-            if options.periodic:
-                raise FormatProblem("it has no box to be periodic in; give its edge lengths with box")
-            origin, high = np.full(dim, np.inf), np.full(dim, -np.inf)
-            for frame in self._checked(range(len(self._numbers))):
-                origin = np.minimum(origin, frame.positions[:, :dim].min(axis=0))
-                high = np.maximum(high, frame.positions[:, :dim].max(axis=0))
-            box, self._wraps = window_around(origin, high), np.zeros(dim, bool)
-        self.box, self.periodic = box[:dim].astype(np.float64), bool(self._wraps.all())
-        self.origin = np.zeros(dim) if origin is None else origin[:dim].astype(np.float64)
-        if len(self.box) < dim or not (np.isfinite(self.box + self.origin) & (self.box > 0)).all():
-            raise FormatProblem(f"its {dim}D particles need {dim} positive box edges, not {box.tolist()}")
-        if first.box is not None and not np.allclose(first.box[:dim], self.box, rtol=1e-5):
-            raise FormatProblem(f"it states its own box, {first.box[:dim].tolist()}; leave out box")
-
-    def _unwrap_problem(self) -> str | None:
+    @property
+    def unwrap_problem(self) -> str | None:
         first, options = self._first, self._options
         if first.box is None and options.box is None and options.periodic is None:
             return (
                 "it has no box, so its positions may or may not be wrapped. Give the edge lengths with box, "
                 "or say that the window is open (periodic=False, or --open)"
             )
-        if not (first.tracked or options.unwrap):
+        if not self.tracked:
             return (
                 "it has no id column, so its rows may change order between frames. Dump the ids, or pass "
                 "unwrap if the rows are sorted and no particle moves a quarter of the box between frames"
@@ -162,23 +149,21 @@ class FileRun(Run):
                     f"the particles and coordinates change from {first.positions.shape} to "
                     f"{frame.positions.shape}; only camera tables may have a changing N"
                 )
-            if dim < frame.positions.shape[1] and (frame.positions[:, 2] != first.positions[0, 2]).any():
+            if dim < frame.positions.shape[1] and not is_flat(_z_from(first, frame), first):
                 raise FormatProblem("z varies, and 3D data is not projected onto a plane; read it with dim 3")
             if frame.ids is not None and not (np.diff(frame.ids) > 0).all():
                 raise FormatProblem("two particles have the same id")
             for name in ("ids", "species", "active"):
-                if not np.array_equal(getattr(frame, name), getattr(first, name)):
+                values, expected = getattr(frame, name), getattr(first, name)
+                if values is not expected and not np.array_equal(values, expected):
                     cure = "" if first.ids is not None else "; if the rows are unsorted, write an id column"
                     raise FormatProblem(f"the particles' {name} differ from the first frame's{cure}")
             for name in ("box", "origin", "images", "headings"):
                 if (getattr(frame, name) is None) != (getattr(first, name) is None):
                     raise FormatProblem(f"only some frames have {name}")
-            if frame.box is None or first.box is None:
-                return
-            if np.abs(frame.box - first.box)[:dim].max() > 1e-6 * first.box.max():
+            if frame.box is not None and not (frame.box[:dim] > 0).all():
                 raise FormatProblem(
-                    f"the box changes from {first.box[:dim].tolist()} to {frame.box[:dim].tolist()}; "
-                    "only a fixed box can be analysed"
+                    f"its {dim}D particles need {dim} positive box edges, not {frame.box.tolist()}"
                 )
 
     def _is_sound(self, index: int) -> bool:
@@ -194,31 +179,29 @@ class FileRun(Run):
             self._check(index, frame)
             yield frame
 
-    def _wrap(self, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
-        shifted = frame.positions[:, : self._dim] - self.origin
-        if self._options.box is not None and (~self._wraps & ((shifted < 0) | (shifted > self.box))).any():
+    def _wrap(self, index: int, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+        shifted, box = frame.positions[:, : self._dim] - self.origin, self._boxes[index]
+        if self._options.box is not None and (~self._wraps & ((shifted < 0) | (shifted > box))).any():
             extent = frame.positions[:, : self._dim]
             raise InputError(
                 f"{self.name} has particles outside the open window: one frame spans {extent.min(axis=0)} to "
                 f"{extent.max(axis=0)}. Give the window's lower corner with origin, or leave out box."
             )
-        images = np.floor(shifted / self.box) * self._wraps
-        positions = (shifted - images * self.box).astype(np.float32)
-        rounded_up = self._wraps & (positions >= np.minimum(self.box, self.box.astype(np.float32)))
-        positions[rounded_up | (self._wraps & (positions < 0))] = 0
-        images += rounded_up if frame.images is None else rounded_up + frame.images[:, : self._dim]
+        positions, images = wrap(shifted, box, self._wraps, np.float32)
+        if frame.images is not None:
+            images += frame.images[:, : self._dim]
         if np.abs(images).max() > np.iinfo(np.int32).max:
             raise DataError(f"{self.name}: a particle is {np.abs(images).max():g} boxes away from the box.")
         return positions, images
 
-    def _follow(self, index: int) -> Frame:
+    def _follow(self, index: int) -> tuple[Frame, np.ndarray, np.ndarray]:
         """Count crossings by the shortest way from frame to frame, going on from the last frame followed."""
-        if index < self._followed[0]:
-            self._followed = (0, *self._wrap(self._first))
+        if self._followed is None or index < self._followed[0]:
+            self._followed = (0, *self._wrap(0, self._first))
         start, before, images = self._followed
         for k, frame in enumerate(self._checked(range(start, index + 1)), start):
-            positions = self._wrap(frame)[0]
-            jumps = (positions - before) / self.box * self._wraps
+            positions = self._wrap(k, frame)[0]
+            jumps = (positions - before) / self._boxes[k] * self._wraps
             longest = np.abs(jumps - np.rint(jumps)).max()
             if longest > LONGEST_JUMP:
                 raise DataError(
@@ -228,7 +211,7 @@ class FileRun(Run):
                 )
             before, images = positions, images - np.rint(jumps)
         self._followed = (index, before, images)
-        return frame
+        return frame, before, images
 
     def _block(self, indices: np.ndarray) -> _Block:
         with self._lock:
@@ -240,11 +223,10 @@ class FileRun(Run):
         for slot in np.argsort(indices):  # Compressed files are cheap to read only forwards.
             index = indices[slot]
             if self._follows:
-                frame = self._follow(index)
-                _, block.positions[slot], block.images[slot] = self._followed
+                frame, block.positions[slot], block.images[slot] = self._follow(index)
             else:
                 (frame,) = self._checked(range(index, index + 1))
-                block.positions[slot], block.images[slot] = self._wrap(frame)
+                block.positions[slot], block.images[slot] = self._wrap(index, frame)
             if frame.headings is not None:
                 headings = frame.headings[:, : self._dim]
                 length = np.linalg.norm(headings, axis=1, keepdims=True)
@@ -252,6 +234,12 @@ class FileRun(Run):
         if max(indices) == self.frames - 1:
             self._source.close()
         return block
+
+
+def _z_from(first: Frame, frame: Frame) -> np.ndarray:
+    """A frame's particles after one of the first frame's, so that a plane which moves is not flat."""
+    alike = frame.positions.shape[1] == first.positions.shape[1]
+    return np.concatenate([first.positions[:1], frame.positions]) if alike else first.positions
 
 
 @functools.lru_cache(maxsize=1)

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import math
 from abc import ABC, abstractmethod
 from array import array
 from collections import deque
@@ -13,17 +14,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from hpcsim.formats.frame import FormatProblem, Frame
+from hpcsim.formats.frame import INDEX, FormatProblem, Frame
 from hpcsim.formats.handle import Handle
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 LONGEST_HEADER_LINE = 1 << 16
 MOST_PARTICLES = 1 << 31
 _LONGEST_LABEL = 15
+_UNKNOWN = (math.nan,) * 3
 
 
 def plain_suffix(path: Path) -> str:
@@ -37,6 +39,12 @@ def opener(path: Path) -> Callable[..., Any]:
     return OPENERS.get(path.suffix.lower(), open)
 
 
+class Box(NamedTuple):
+    edges: tuple[float, ...]
+    """Three of them; the last is 0 for a plane."""
+    origin: tuple[float, ...] | None
+
+
 @dataclass(frozen=True)
 class Header:
     """The part of a frame's header that indexing needs, and the rest for its own format to read."""
@@ -44,6 +52,7 @@ class Header:
     n: int
     step: int | None
     time: float | None
+    box: Box | None
     items: dict[str, Any]
 
 
@@ -54,7 +63,7 @@ class TextSource(ABC):
         # A decompressor's own readline is a Python call for each line; a buffered reader's is not.
         self._handle = Handle(lambda: io.BufferedReader(opener(path)(path, "rb"), 1 << 16))
         self._offsets = array("q")
-        steps, times = array("d"), array("d")
+        rows, step, time = array("d"), math.nan, math.nan
         with closing(self._handle):
             file = self._handle.file
             if file.read(3) != codecs.BOM_UTF8:
@@ -72,13 +81,12 @@ class TextSource(ABC):
                     header = None
                 self._offsets.append(start)
                 if header is None:
-                    steps.append(steps[-1] + 1 if steps else 0)
-                    times.append(times[-1] + 1 if times else np.nan)
+                    rows.extend((step + 1, time + 1, *_UNKNOWN, *_UNKNOWN))
                     break
-                steps.append(np.nan if header.step is None else header.step)
-                times.append(np.nan if header.time is None else header.time)
-        self.steps = np.arange(len(steps)) if np.isnan(steps).any() else np.array(steps, np.int64)
-        self.times = None if np.isnan(times).any() else np.array(times)
+                step, time = (math.nan if value is None else value for value in (header.step, header.time))
+                edges, origin = header.box or (None, None)
+                rows.extend((step, time, *(edges or _UNKNOWN), *(origin or _UNKNOWN)))
+        self.index = np.frombuffer(rows, INDEX)
 
     @abstractmethod
     def header(self, file: IO[bytes]) -> Header | None:
@@ -88,9 +96,9 @@ class TextSource(ABC):
     def frame(self, header: Header, lines: list[bytes]) -> Frame:
         """Parse a frame's particle lines."""
 
-    def read(self, index: int) -> Frame:
+    def read(self, number: int) -> Frame:
         file = self._handle.file
-        file.seek(self._offsets[index])
+        file.seek(self._offsets[number])
         header = self.header(file)
         if header is None:
             raise FormatProblem("the file was shortened after it was opened; open it again")
@@ -106,16 +114,18 @@ class TextSource(ABC):
 def next_line(file: IO[bytes]) -> str:
     """One header line, empty only at the end of the file."""
     line = file.readline(LONGEST_HEADER_LINE)
+    if b"\r" in line.strip():
+        raise FormatProblem("its lines end in carriage returns alone; save it with Unix or Windows line ends")
     if len(line) == LONGEST_HEADER_LINE:
         raise FormatProblem(f"a header line is longer than {LONGEST_HEADER_LINE} bytes")
     return line.decode(errors="replace")
 
 
 def first_line(file: IO[bytes]) -> str:
-    """The next line that is not blank, stripped; empty at the end of the file."""
+    """The next line that is not blank, with single spaces; empty at the end of the file."""
     while (line := next_line(file)).isspace():
         pass
-    return line.strip()
+    return " ".join(line.split())
 
 
 def numbers(text: str, what: str, count: int) -> np.ndarray:
@@ -131,8 +141,8 @@ def numbers(text: str, what: str, count: int) -> np.ndarray:
 
 def whole_number(text: str, what: str, low: int = 0, high: int = 1 << 53) -> int:
     """One integer from a header."""
-    value = numbers(text, what, 1)[0]
-    if value != int(value) or not low <= value <= high:
+    value = float(text) if text.strip().isdecimal() else numbers(text, what, 1)[0]
+    if not low <= value <= high or value != int(value):
         raise FormatProblem(f"{what} should be a whole number from {low} to {high}, but is {value:g}")
     return int(value)
 
@@ -163,6 +173,14 @@ def columns(
             raise FormatProblem(f"a label under {name} is over {_LONGEST_LABEL} characters long; shorten it")
         found[name] = found[name].astype(f"U{length}")
     return found
+
+
+def by_id(table: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The columns with their rows in order of id, if there is one."""
+    if "id" not in table:
+        return table
+    order = np.argsort(table["id"])
+    return {name: column[order] for name, column in table.items()}
 
 
 def vectors(table: dict[str, np.ndarray], names: Sequence[str], dim: int) -> np.ndarray | None:

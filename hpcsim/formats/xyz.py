@@ -1,7 +1,7 @@
 """XYZ and extended XYZ.
 
 chemfiles drops a plain comment line, where LAMMPS puts the timestep, and hands over species and extra
-columns one atom at a time. So the comment is read here and the rest by NumPy.
+columns one atom at a time. So the comment is read by us and the rest by NumPy.
 """
 
 import re
@@ -9,15 +9,18 @@ from typing import IO
 
 import numpy as np
 
-from hpcsim.formats import text
-from hpcsim.formats.frame import FormatProblem, Frame, tilted
+from hpcsim.formats import comment, text
+from hpcsim.formats.frame import FormatProblem, Frame
 
-PARAMETER_PREFIX = "param_"
-
-_PAIR = re.compile(r"""(?<![\w-])([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|\[([^=]*)\]|([^\s"']+))""")
-_LAMMPS_COMMENT = re.compile(r"\b(Timestep|Time): *(\S+)")
-_POSITIONS, _IMAGES, _HEADINGS = ([f"{name}{k}" for k in range(3)] for name in ("pos", "image", "heading"))
+_POSITIONS, _IMAGES, _HEADINGS, _UNWRAPPED = (
+    [f"{name}{k}" for k in range(3)] for name in ("pos", "image", "heading", "unwrapped")
+)
 _TRUTH = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
+_VECTORS = {"pos": "pos", "position": "pos", "position_unfolded": "unwrapped", "vel": "v", "velocity": "v"}
+_SCALARS = {
+    "name": "species",
+    **dict(zip(["x", "y", "z", "imx", "imy", "imz"], _POSITIONS + _IMAGES, strict=True)),
+}
 
 
 class XyzSource(text.TextSource):
@@ -28,40 +31,24 @@ class XyzSource(text.TextSource):
         if not line:
             return None
         n = text.whole_number(line, "the particle count on its first line", 1, text.MOST_PARTICLES)
-        comment = text.next_line(file)
-        items = {key.lower(): value for key, value in _LAMMPS_COMMENT.findall(comment)}
-        for key, *spellings in _PAIR.findall(comment):
-            name = key if key.startswith(PARAMETER_PREFIX) else key.lower()
-            items[name] = re.sub(r"[][,]", " ", "".join(spellings))
-        if "lattice" not in items and re.search(r"lattice\s*=", comment, re.IGNORECASE):
-            raise FormatProblem("the Lattice in its comment line has no closing quote")
-        step, time = items.get("timestep", items.get("step")), items.get("time")
-        return text.Header(
-            n=n,
-            step=None if step is None else text.whole_number(step, "the timestep"),
-            time=None if time is None else text.numbers(time, "the time", 1)[0],
-            items=items,
-        )
+        return comment.header(n, text.next_line(file))
 
     def frame(self, header: text.Header, lines: list[bytes]) -> Frame:
         items = header.items
-        box = origin = None
-        if "lattice" in items:
-            lattice = text.numbers(items["lattice"], "the Lattice", 9).reshape(3, 3)
-            box = lattice.diagonal()
-            if np.abs(lattice - np.diag(box)).max() > 1e-9 * np.abs(box).max():
-                raise tilted(f"Lattice = {lattice.tolist()}")
-            origin = text.numbers(items.get("origin", "0 0 0"), "the Origin", 3)
+        box, origin = (None if part is None else np.array(part) for part in header.box or (None, None))
         width = len(lines[0].split())
-        names = _names(items["properties"], width) if "properties" in items else _plain_names(width)
-        table = text.columns(
-            lines, names, ["id", *_POSITIONS, *_IMAGES, *_HEADINGS], ["species", "type", "active"]
-        )
-        if "id" in table:
-            order = np.argsort(table["id"])
-            table = {name: column[order] for name, column in table.items()}
-        dim = 3 if "pos2" in table else 2
-        positions = text.vectors(table, _POSITIONS, dim)
+        if "properties" in items:
+            names = _names(items["properties"], width)
+        else:
+            names = _listed_names(items.get("columns", ""), width, 3 if box is None or box[2] else 2)
+        numeric = ["id", *_POSITIONS, *_IMAGES, *_HEADINGS, *_UNWRAPPED]
+        table = text.by_id(text.columns(lines, names, numeric, ["species", "type", "active"]))
+        dim = 3 if table.keys() & {"pos2", "unwrapped2"} else 2
+        positions, images = text.vectors(table, _UNWRAPPED, dim), text.vectors(table, _IMAGES, dim)
+        if positions is None:
+            positions = text.vectors(table, _POSITIONS, dim)
+        else:
+            images = np.zeros_like(positions)
         if positions is None:
             raise FormatProblem("its lines should read 'species x y z', or its Properties include pos:R:3")
         periodic = _truths(items.get("pbc", "T T T").split(), "pbc")
@@ -72,24 +59,36 @@ class XyzSource(text.TextSource):
             box=box,
             origin=origin,
             periodic=tuple(periodic),
-            images=text.vectors(table, _IMAGES, dim),
+            images=images,
             headings=text.vectors(table, _HEADINGS, dim),
             species=table.get("species", table.get("type")),
             active=np.array(_truths(table["active"].tolist(), "active")) if "active" in table else None,
             ids=table.get("id"),
+            tracked=items.get("tracked") != "F",
             params={
-                key.removeprefix(PARAMETER_PREFIX): float(text.numbers(value, key, 1)[0])
+                key.removeprefix(comment.PARAMETER_PREFIX): float(text.numbers(value, key, 1)[0])
                 for key, value in items.items()
-                if key.startswith(PARAMETER_PREFIX)
+                if key.startswith(comment.PARAMETER_PREFIX)
             },
         )
 
 
-def _plain_names(width: int) -> list[str]:
-    if width < 4:
-        # "1 2.5 3.5" may be a species with x and y, or x, y and z.
-        raise FormatProblem(f"its lines should read 'species x y z', but the first has {width} field(s)")
-    return ["species", *_POSITIONS, *(f"extra{k}" for k in range(width - 4))]
+def _listed_names(columns: str, width: int, dim: int) -> list[str]:
+    """A name for each field, from the `columns` of atooms and RUMD; without them, species and position."""
+    listed = columns.lower().split()
+    if not {"name", "species", "type"} & set(listed):
+        listed = ["species" if name == "id" else name for name in listed]  # as atooms used to call it
+    names = []
+    for name in listed:
+        names += (
+            [f"{_VECTORS[name]}{k}" for k in range(dim)] if name in _VECTORS else [_SCALARS.get(name, name)]
+        )
+    if not {"pos1", "unwrapped1"} & set(names):
+        names = ["species", *_POSITIONS[: 2 if (dim, width) == (2, 3) else 3]]
+        if width < len(names):
+            # "1 2.5 3.5" may be a species with x and y, or x, y and z.
+            raise FormatProblem(f"its lines should read 'species x y z', but the first has {width} field(s)")
+    return [*names, *(f"extra{k}" for k in range(width - len(names)))]
 
 
 def _names(properties: str, width: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +14,11 @@ from hpcsim import formats
 from hpcsim.errors import InputError
 from hpcsim.files import user_path
 from hpcsim.formats.options import select_frames
+from hpcsim.formats.reading import names_files, paths_of, read_options, read_runs
+from hpcsim.formats.track_run import TrackRun
 from hpcsim.trajectory import Run
 
-Input = Any  # a path, an array, a Run, a Dataset or a list of runs
+Input = Any  # paths, an array, a Run, a Dataset or a list of runs
 
 
 @dataclass(frozen=True)
@@ -31,21 +34,24 @@ class Request:
 
     def tracks(self) -> formats.Tracks | None:
         """The rows of a table of detections; None for any other input."""
-        if not (self._is_path and formats.is_table(self.source)) or self.is_dataset:
+        runs = self.runs()
+        if not (names_files(self.source) and len(runs) == 1 and isinstance(runs[0], TrackRun)):
             return None
-        self._refuse_where()
-        options = formats.ReadOptions(**self.options)
-        if options.periodic or options.active:
-            raise InputError(
-                "A table is read as an open window, with the species that its 'type' column gives."
-            )
-        return formats.read_tracks(self.source, options.window)
+        if self.options.get("active"):
+            raise InputError("A table is read with the species that its 'type' column gives.")
+        return runs[0].tracks
 
     def runs(self) -> list[Run]:
+        return self._runs
+
+    @functools.cached_property
+    def _runs(self) -> list[Run]:
         source = self.source
         if not self.is_dataset:
             self._refuse_where()
-            if self._is_path or isinstance(source, np.ndarray | dict):
+            if names_files(source):
+                return [*read_runs(paths_of(source), read_options(self.options))]
+            if isinstance(source, np.ndarray | dict):
                 return [formats.read(source, **self.options)]
         if self.options:
             raise InputError(

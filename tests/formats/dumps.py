@@ -1,6 +1,10 @@
 """Small LAMMPS dumps for tests."""
 
+from pathlib import Path
+
 import numpy as np
+
+AWKWARD = Path(__file__).parents[1] / "data" / "awkward"  # small files, each written to show one difficulty
 
 
 def dump_text(frames, columns="id type x y", box=(10, 10, 10), boundary="pp pp pp", steps=None):

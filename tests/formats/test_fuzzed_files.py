@@ -57,7 +57,7 @@ def test_damage_is_read_soundly_or_refused(tmp_path, name):
             continue
         assert len(run.types) == run.n and (np.diff(run.times) > 0).all(), text
         assert name == "a.csv" or np.isfinite(positions).all(), text
-        assert not run.periodic or ((positions >= 0) & (positions < run.box)).all(), text
+        assert ((positions >= 0) & (positions < run.boxes[:, None]))[..., run.periodic_axes].all(), text
     assert 0 < refused < TRIALS
 
 

@@ -111,6 +111,16 @@ def test_gsd_freud_and_chemfiles_find_the_same_psi6(tmp_path):
         np.testing.assert_allclose([atom["psi6"] for atom in frame.atoms], abs(ours[0]), atol=1e-6)
 
 
+def test_an_exported_mixture_has_its_diameters_and_the_schema_that_gsd_4_reads(tmp_path):
+    run = hpcsim.read(FILES / "hoomd_2d.gsd", params=hpcsim.models.KobAndersen().params)
+    run.spec = {"seed": 0}  # as a simulated run has
+    with gsd.hoomd.open(*hpcsim.export(run, tmp_path / "a.gsd", values=[])) as trajectory:
+        assert trajectory.file.schema_version == (1, 4)
+        particles = trajectory[-1].particles
+        assert particles.position.dtype == np.float32 and particles.typeid.any()
+        np.testing.assert_allclose(particles.diameter, np.array([1, 0.88])[particles.typeid], rtol=1e-6)
+
+
 def test_images_that_are_all_zero_are_still_known(tmp_path):
     (tmp_path / "a.dump").write_text(dump_text([[(1, 1, 1)], [(1, 2, 1)]], "id xu yu"))
     (path,) = hpcsim.export(hpcsim.read(tmp_path / "a.dump"), tmp_path / "a.gsd", values=[])

@@ -29,12 +29,14 @@ def read(tmp_path):
 
 REFUSALS = {
     "tilted": (dump_text([PAIR], boundary="xy xz yz pp pp pp", box=("10 1", "10 0", "10 0")), "a.dump"),
-    "box changes": (dump_text([PAIR]) + dump_text([PAIR], box=(11, 10, 10), steps=[1]), "a.dump"),
     "frame 2: .*changing N.*frames :2": (dump_text([PAIR] * 2 + [PAIR[:1]] * 5), "a.dump"),
     "same id": (dump_text([[PAIR[0], PAIR[0]]]), "a.dump"),
     "ids differ": (dump_text([PAIR, [PAIR[0], (3, 2, 3, 4)]]), "a.dump"),
     "write an id column": (dump_text([[(1, 1, 2), (2, 3, 4)], [(2, 3, 4), (1, 1, 2)]], "type x y"), "a.dump"),
-    "time does not advance at frame 2": (dump_text([PAIR] * 3, steps=[0, 5, 5]), "a.dump"),
+    "time does not advance at frame 2": (
+        dump_text([PAIR, PAIR, [PAIR[0], (2, 2, 3, 5)]], steps=[0, 5, 5]),
+        "a.dump",
+    ),
     "frame 1: it is cut short.*frames :1": (dump_text([PAIR, PAIR])[:-2], "a.dump"),
     "frame 1: it is cut short in its header": (dump_text([PAIR]) + "ITEM: TIMESTEP\n1\n", "a.dump"),
     "values .nan": (dump_text([[PAIR[0], (2, 1, "nan", 1)]]), "a.dump"),
@@ -115,7 +117,7 @@ def test_unwrapping_on_request_is_checked(read):
 
 def test_walls_are_not_wrapped(read):
     run = read(dump_text([[(1, 12, 3), (2, 1, 10.01)]], "id xu yu", boundary="pp ff pp"))
-    assert not run.periodic
+    assert run.periodic == (True, False)
     np.testing.assert_allclose(run.positions[0], [[2, 3], [1, 10.01]])
     np.testing.assert_allclose(run.unwrapped[0], [[12, 3], [1, 10.01]])
 

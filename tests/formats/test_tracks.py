@@ -30,19 +30,13 @@ SAVED_AS = {
     "title": "Film 3: x and y, in px\n\n" + TRACKPY,
     "capitals and units": TRACKPY.replace("y,x,mass,frame,particle", "Y (µm), X [µm] ,Mass,FRAME,Track ID"),
     "blank rows": TRACKPY.replace("\n1,", "\n,,,,,\n\n1,") + "\n\n",
+    "a header from numpy": "# i" + TRACKPY.replace(",", " "),
+    "commas in a name": TRACKPY.replace(",", "\t").replace("mass", "mass, raw"),
+    "bars in a name": TRACKPY.replace(",", ",\t").replace("mass", "|v|"),
     "quoted": "".join(
         ",".join(f'"{cell}"' for cell in row.split(",")) + "\n" for row in TRACKPY.splitlines()
     ),
 }
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def saved(text):
-        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return tmp_path / "t.csv"
-
-    return saved
 
 
 @pytest.mark.parametrize("way", SAVED_AS)
@@ -63,9 +57,9 @@ def test_the_same_result_however_it_was_saved(saved, tmp_path, way):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (TRACKPY.replace("3.25", ""), "line 3 has '' for x"),
+        (TRACKPY.replace("3.25", "(3.25)"), r"line 3 has '\(3.25\)' for x"),
         (TRACKPY.replace("3.25", "inf"), "line 3 has 'inf' for x"),
-        (TRACKPY.replace("2.5,1.25", "n/a,n/a"), "line 2 has 'n/a' for x"),
+        (TRACKPY.replace("8.5,0", "8.5,"), "line 3 has '' for frame"),
         (TRACKPY.replace("8.5,0", "8.5,0.5"), "line 3.*whole number"),
         (TRACKPY.replace("9.0", "7"), "lines 2 and 3 have the same track"),
         (TRACKPY.replace(".", ","), "line 2 has 10 cells"),

@@ -1,0 +1,100 @@
+"""Whether one stretch of frames goes on from another, judged by their steps and by their particles."""
+
+import numpy as np
+
+from hpcsim.formats.frame import FormatProblem, Frame, Source, stated
+
+_PRINTED = 1e-5  # of the box: how well two files agree on one frame
+_CLOSE = 0.25  # of the distance between a particle's places in unrelated frames
+_FASTEST = 3  # times the speed from one frame to the next
+
+
+def clock(source: Source) -> np.ndarray:
+    """Steps, or else times, or else the frames' numbers."""
+    found = (stated(source.index, name) for name in ("step", "time"))
+    return next((values for values in found if values is not None), np.arange(len(source.index)))
+
+
+def continues(before: Source, after: Source, vouched: bool = False) -> bool:
+    """Whether `after` starts with a frame of `before`, or later and from about where that ended.
+
+    If the user has `vouched` for it, or the files' names do, the particles may have moved any distance.
+    """
+    old, new = clock(before), clock(after)
+    last = int(np.searchsorted(old, new[0], side="right")) - 1
+    gap = new[0] - old[last]
+    if last < 0 or (gap > 0 and last < len(old) - 1):
+        return False
+    try:
+        end, start = before.read(last), after.read(0)
+        if not _same_particles(end, start):
+            return False
+        if gap == 0 or vouched:
+            return gap > 0 or _same_frame(end, start)
+        jump, close = _distance(end, start), _is_close(end, start)
+        if len(old) > 1:
+            interval, stride = old[-1] - old[-2], _distance(before.read(last - 1), end)
+        elif len(new) > 1:
+            interval, stride = new[1] - new[0], _distance(start, after.read(1))
+        else:
+            return close
+    except (FormatProblem, EOFError):  # It is reported when that frame is read for its own sake.
+        return False
+    plausible = jump <= _FASTEST * stride * max(gap / abs(interval or gap), 1) + _PRINTED * _size(end)
+    return plausible and (close or gap <= 1.5 * interval)
+
+
+def repeats_last_frame(before: Source, after: Source) -> bool:
+    """Whether `before` moves, and `after` starts with its last frame, whatever their steps say."""
+    try:
+        end = before.read(len(before.index) - 1)
+        return _same_frame(end, after.read(0)) and not _same_frame(before.read(0), end)
+    except (FormatProblem, EOFError):
+        return False
+
+
+def is_next_frame(before: Source, after: Source) -> bool:
+    """Whether two files of one frame each show the same particles a moment apart."""
+    try:
+        end, start = before.read(0), after.read(0)
+    except (FormatProblem, EOFError):
+        return False
+    return _same_particles(end, start) and _distance(end, start) > 0 and _is_close(end, start)
+
+
+def _same_particles(one: Frame, other: Frame) -> bool:
+    return (
+        one.positions.shape == other.positions.shape
+        and one.positions.size > 0
+        and one.periodic == other.periodic
+        and np.array_equal(np.asarray(one.ids), np.asarray(other.ids))
+        and np.array_equal(np.asarray(one.species), np.asarray(other.species))
+    )
+
+
+def _same_frame(one: Frame, other: Frame) -> bool:
+    if not _same_particles(one, other):
+        return False
+    if not one.tracked:  # Its rows may come in any order.
+        one, other = (Frame(np.sort(frame.positions, axis=0), frame.box) for frame in (one, other))
+    return _distance(one, other) <= _PRINTED * (_size(one) + np.abs(one.positions).max())
+
+
+def _is_close(one: Frame, other: Frame) -> bool:
+    unrelated = _size(one) / 12**0.5
+    return _distance(one, other) < _CLOSE * unrelated
+
+
+def _distance(one: Frame, other: Frame) -> float:
+    """The root mean square displacement, by the shortest way."""
+    moved = other.positions - one.positions
+    if one.box is not None:
+        dim = min(moved.shape[1], len(one.box))
+        edges = np.where(one.box[:dim] > 0, one.box[:dim], 1)
+        moved[:, :dim] -= np.rint(moved[:, :dim] / edges) * edges * one.periodic[:dim]
+    return float(np.sqrt((moved**2).sum(axis=1).mean()))
+
+
+def _size(frame: Frame) -> float:
+    """The diagonal of the box, or of the space that the particles take up, in the plane."""
+    return float(np.hypot(*(np.ptp(frame.positions, axis=0) if frame.box is None else frame.box)[:2]))

@@ -1,0 +1,110 @@
+"""Which files are pieces of one run, and which are runs of their own.
+
+A piece that passed for a replica would put a run's training frames beside its test frames.
+"""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+
+from hpcsim.errors import InputError
+from hpcsim.formats.continuity import clock, continues, is_next_frame, repeats_last_frame
+from hpcsim.formats.frame import Frame, Source
+
+
+class Piece:
+    """A file. It keeps its first and last frame until it is closed, as both are looked at more than once."""
+
+    def __init__(self, name: str, source: Source) -> None:
+        self.name, self.index, self._source = name, source.index, source
+        self._ends: dict[int, Frame] = {}
+        self.start, self.end = clock(source)[[0, -1]].tolist()
+        self.has_clock = not np.isnan([self.index["step"][0], self.index["time"][0]]).all()
+        parts = re.split(r"(\d+)", name, flags=re.ASCII)
+        self.words, self.numbers = parts[::2], [int(digits) for digits in parts[1::2]]
+
+    def read(self, number: int) -> Frame:
+        if number in self._ends:
+            return self._ends[number]
+        frame = self._source.read(number)
+        if number in (0, len(self.index) - 1):
+            self._ends[number] = frame
+            self._source.close()
+        return frame
+
+    def close(self) -> None:
+        self._ends.clear()
+        self._source.close()
+
+    def rest(self) -> None:
+        """Give up the file handle, but not the frames."""
+        self._source.close()
+
+
+def into_runs(pieces: list[Piece]) -> list[list[Piece]]:
+    """The pieces of each run, in order."""
+    chains: list[list[Piece]] = []
+    latest: list[Piece] = []
+    for piece in _in_order(pieces):
+        earlier = [chain for chain in chains if chain[-1].start < piece.start and chain[-1].end <= piece.end]
+        earlier.sort(key=lambda chain: _unlikeness(chain[-1], piece))
+        found = next((chain for chain in earlier if _goes_on(chain[-1], piece)), None)
+        if found is None and latest and _goes_on_uncounted(latest[-1], piece):
+            found = latest
+        if found is None:
+            chains.append(found := [])
+        else:
+            found[-1].close()
+        piece.rest()
+        found.append(piece)
+        latest = found
+    return chains
+
+
+def in_one_run(pieces: list[Piece]) -> list[Piece]:
+    """The pieces in order, where the user says that they are of one run."""
+    ordered = _in_order(pieces)
+    for before, after in pairwise(ordered):
+        if after.start > before.start:
+            fits = before.end <= after.end and continues(before, after, vouched=True)
+        else:
+            fits = not (before.has_clock or after.has_clock) or repeats_last_frame(before, after)
+        before.close()
+        if not fits:
+            raise InputError(
+                f"{before.name} (from {before.start:.15g} to {before.end:.15g}) and {after.name} (from "
+                f"{after.start:.15g} to {after.end:.15g}) are not pieces of one run: the second must have "
+                "the same particles, and start after the first or with one of its frames. Read each alone."
+            )
+    return ordered
+
+
+def _in_order(pieces: list[Piece]) -> list[Piece]:
+    return sorted(pieces, key=lambda piece: (piece.start, piece.words, piece.numbers))
+
+
+def _unlikeness(one: Piece, other: Piece) -> tuple[bool, int]:
+    """Of their names: seed1.200.dump is more like seed1.100.dump than like seed2.100.dump."""
+    return one.words != other.words, sum(a != b for a, b in zip(one.numbers, other.numbers, strict=False))
+
+
+def _goes_on(before: Piece, after: Piece) -> bool:
+    single = len(before.index) == len(after.index) == 1
+    if single and before.words != after.words:
+        return False
+    differing = {pair for pair in zip(before.numbers, after.numbers, strict=False) if pair[0] != pair[1]}
+    named_by_step = single and differing == {(before.start, after.start)}
+    found = continues(before, after, vouched=named_by_step)
+    before.rest()
+    return found
+
+
+def _goes_on_uncounted(before: Piece, after: Piece) -> bool:
+    """For the next file by name, if its steps start anew or it has none."""
+    if before.start != after.start:
+        return False
+    if len(before.index) > 1:
+        return repeats_last_frame(before, after)
+    in_a_series = _unlikeness(before, after) == (False, 1) and len(after.index) == 1
+    return in_a_series and not after.has_clock and is_next_frame(before, after)

@@ -1,0 +1,130 @@
+"""Frames into a GSD or an extended XYZ file."""
+
+import numbers
+import re
+import string
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import gsd.fl
+import gsd.hoomd
+import numpy as np
+
+from hpcsim import __version__, models
+from hpcsim.formats import comment, hoomd
+from hpcsim.trajectory import Run, wrap
+
+_GSD_SCHEMA = [1, 4]  # gsd 5 writes 2.0 unless told otherwise, and readers built on earlier ones refuse that
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The particles that one frame has, with three components for every vector."""
+
+    number: int
+    rows: np.ndarray
+    positions: np.ndarray
+    images: np.ndarray | None
+    headings: np.ndarray | None
+    values: dict[str, np.ndarray]
+
+
+def write_gsd(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
+    times, names, diameters = run.times, _type_names(run), _diameters(run)
+    constants = {hoomd.PARAMETER_PREFIX + name: np.array([v]) for name, v in _numeric_params(run).items()}
+    constants["periodic"] = np.array(run.periodic, np.uint8, ndmin=1)
+    constants["tracked"] = np.array([_all_tracked(run)], np.uint8)
+    file = gsd.fl.open(str(path), "w", f"hpcsim {__version__}", "hoomd", _GSD_SCHEMA)
+    with gsd.hoomd.HOOMDTrajectory(file) as trajectory:
+        for k, snapshot in enumerate(snapshots):
+            box = np.pad(run.boxes[snapshot.number], (0, 3 - run.dim))
+            frame = gsd.hoomd.Frame()
+            frame.configuration.step, frame.configuration.box = snapshot.number, [*box, 0, 0, 0]
+            particles = frame.particles
+            particles.N, particles.types, particles.typeid = (
+                len(snapshot.rows),
+                names,
+                run.types[snapshot.rows],
+            )
+            particles.position, images = _centred(run, snapshot)
+            if diameters is not None:
+                particles.diameter = diameters[snapshot.rows]
+            frame.log.update({f"particles/{name}": column for name, column in snapshot.values.items()})
+            frame.log.update({"time": times[[snapshot.number]], **({} if k else constants)})
+            # gsd leaves out what equals frame 0, and a reader then cannot tell "unchanged" from "unknown".
+            if images is not None:
+                file.write_chunk("particles/image", images)
+            if snapshot.headings is not None:
+                file.write_chunk(
+                    "particles/orientation", hoomd.quaternions_of(snapshot.headings).astype(np.float32)
+                )
+            trajectory.append(frame)
+
+
+def write_xyz(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
+    pbc = " ".join("T" if wraps else "F" for wraps in [*run.periodic_axes, False][:3])
+    constants = [f'Origin="0 0 0" pbc="{pbc}"']
+    constants += [
+        f"{comment.PARAMETER_PREFIX}{name}={value!r}" for name, value in _numeric_params(run).items()
+    ]
+    if not _all_tracked(run):
+        constants.append("tracked=F")
+    names, times, diameters = np.array(_type_names(run), object), run.times, _diameters(run)
+    with path.open("w", encoding="utf-8") as file:
+        for snapshot in snapshots:
+            n = len(snapshot.rows)
+            radii = None if diameters is None else diameters[snapshot.rows] / 2
+            arrays = {"pos": snapshot.positions, "image": snapshot.images, "heading": snapshot.headings}
+            arrays |= {**snapshot.values, "radius": radii}
+            fields = {name: array.reshape(n, -1) for name, array in arrays.items() if array is not None}
+            properties, line = "species:S:1", "%s"
+            for name, array in fields.items():
+                kind, spec = ("I", " %d") if array.dtype.kind == "i" else ("R", " %.9g")
+                properties += f":{name}:{kind}:{array.shape[1]}"
+                line += spec * array.shape[1]
+            lattice = " ".join(map(repr, np.diag([*run.boxes[snapshot.number], 1.0][:3]).ravel().tolist()))
+            file.write(f'{n}\nLattice="{lattice}" Properties={properties} ')
+            file.write(f"Time={float(times[snapshot.number])!r} {' '.join(constants)}\n")
+            cells = np.concatenate([names[run.types[snapshot.rows], None], *fields.values()], axis=1)
+            file.write(f"{line}\n" * n % tuple(cells.ravel()))
+
+
+def _centred(run: Run, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray | None]:
+    """Positions and images in a box about 0. All frames get one shift, so that paths stay as they are."""
+    box, dim = run.boxes[snapshot.number], run.dim
+    positions, images = snapshot.positions.astype(np.float64), snapshot.images
+    if (box != run.box).any():
+        positions[:, :dim], crossed = wrap(
+            positions[:, :dim] + (box - run.box) / 2, box, run.periodic_axes, float
+        )
+        if images is not None:
+            images = images + np.pad(crossed, ((0, 0), (0, 3 - dim))).astype(np.int32)
+    positions[:, :dim] -= box / 2
+    return positions.astype(np.float32), images
+
+
+def _diameters(run: Run) -> np.ndarray | None:
+    """Of a simulated mixture's particles: each species' reach among its own kind, over the first one's."""
+    if getattr(run, "spec", None) is None:
+        return None
+    reach = models.restore(run.params).interaction.cutoffs.diagonal()
+    return (reach / reach[0])[run.types] if len(reach) > 1 and reach.all() else None
+
+
+def _all_tracked(run: Run) -> bool:
+    return run.tracked and (run.ids is None or bool((run.ids >= 0).all()))
+
+
+def _type_names(run: Run) -> list[str]:
+    count = int(run.types.max()) + 1
+    lettered = string.ascii_uppercase[:count] if count <= 26 else map(str, range(1, count + 1))
+    return [re.sub(r"\s", "_", name) or "_" for name in getattr(run, "type_names", lettered)]
+
+
+def _numeric_params(run: Run) -> dict[str, float]:
+    return {
+        name: float(value)
+        for name, value in run.params.items()
+        if isinstance(value, numbers.Real) and re.fullmatch(r"\w+", name, re.ASCII)
+    }
