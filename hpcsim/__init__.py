@@ -15,9 +15,10 @@ _NAMES = {
     "doctor": "hpcsim.diagnosis",
     "init": "hpcsim.study",
     "pair_forces": "hpcsim.engine",
-    "plan": "hpcsim.planning",
-    "status": "hpcsim.inspection",
-    "verify": "hpcsim.inspection",
+    "plan": "hpcsim.sweep",
+    "status": "hpcsim.sweep",
+    "verify": "hpcsim.sweep",
+    "repair": "hpcsim.sweep",
     "read": "hpcsim.formats",
     "import_files": "hpcsim.formats.importing",
     "export": "hpcsim.formats.exporting",
@@ -25,7 +26,7 @@ _NAMES = {
     "submit": "hpcsim.slurm",
 }
 _SUBMODULES = ("backends", "engine", "errors", "formats", "models", "observables", "parallel", "store",
-               "structure", "study", "trajectory")  # fmt: skip
+               "structure", "study", "sweep", "trajectory")  # fmt: skip
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
     from hpcsim.diagnosis import doctor as doctor
@@ -34,13 +35,14 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from hpcsim.formats import read as read
     from hpcsim.formats.exporting import export as export
     from hpcsim.formats.importing import import_files as import_files
-    from hpcsim.inspection import status as status
-    from hpcsim.inspection import verify as verify
-    from hpcsim.planning import plan as plan
     from hpcsim.slurm import submit as submit
     from hpcsim.store import Dataset as Dataset
     from hpcsim.study import init as init
+    from hpcsim.sweep import plan as plan
+    from hpcsim.sweep import repair as repair
     from hpcsim.sweep import simulate as simulate
+    from hpcsim.sweep import status as status
+    from hpcsim.sweep import verify as verify
 
 
 def __getattr__(name: str) -> Any:

@@ -16,8 +16,8 @@ from hpcsim.schema import Strict, suggest
 from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
+from hpcsim.sweep import study_for
 from hpcsim.trajectory import Run
-from hpcsim.work import study_for
 from mlrun import results
 from mlrun.results.mixture import Mixture
 
@@ -52,7 +52,7 @@ def learn(
     replace those of the study for this call. Under MPI, every rank calls this.
     """
     start, world, folder = time.monotonic(), parallel.world(), user_path(folder)
-    dataset = hpcsim.Dataset(folder)
+    dataset = hpcsim.Dataset(folder).without_failed()
     if not dataset.finished:
         raise DataError(
             f"The simulation in {folder} is unfinished. Running the same `hpcsim simulate` or `hpcsim run` "

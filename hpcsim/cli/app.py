@@ -21,6 +21,7 @@ COMMANDS: dict[str, str] = {
     "submit": "hpcsim.cli.submit:submit",
     "status": "hpcsim.cli.simulate:status",
     "verify": "hpcsim.cli.simulate:verify",
+    "repair": "hpcsim.cli.simulate:repair",
     "import": "hpcsim.cli.exchange:import_files",
     "export": "hpcsim.cli.exchange:export",
     "score": "hpcsim.cli.learning:score",

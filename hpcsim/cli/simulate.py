@@ -50,25 +50,32 @@ def plan(
     trial: Annotated[bool, typer.Option(help="Estimate the time from a few seconds of simulation.")] = True,
 ) -> None:
     """Check a study and show its frames, disk, time and useful ranks."""
-    from hpcsim import planning
+    from hpcsim import sweep
 
     if parallel.world().is_root:
-        print(planning.plan(study, output, device, trial))
+        print(sweep.plan(study, output, device, trial))
 
 
 def status(folder: FolderArgument) -> None:
     """Show which runs are done, running, failed or not in a steady state."""
-    from hpcsim import inspection
+    from hpcsim import sweep
 
     if parallel.world().is_root:
-        print(inspection.status(folder))
+        print(sweep.status(folder))
 
 
 def verify(folder: FolderArgument) -> None:
     """Check every committed frame. The exit status is 1 if any is damaged."""
-    from hpcsim import inspection
+    from hpcsim import sweep
 
-    result = inspection.verify(folder)
+    result = sweep.verify(folder)
     if parallel.world().is_root:
         print(result, flush=True)
     raise typer.Exit(0 if result.ok else 1)
+
+
+def repair(folder: FolderArgument, device: DeviceOption = "auto") -> None:
+    """Mend what `verify` finds: remake simulated runs, and set imported ones aside to be imported again."""
+    from hpcsim import sweep
+
+    sweep.repair(folder, device)

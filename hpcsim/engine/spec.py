@@ -5,9 +5,9 @@ import hashlib
 import itertools
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,7 @@ from hpcsim.schema import suggest
 
 # The weight of the last step's noise, and the default step relative to `StepRange.accurate`.
 INTEGRATORS = {"leimkuhler-matthews": (0.5, 1.0), "euler": (0.0, 0.2)}
+DEFAULT_INTEGRATOR, DEFAULT_START = "leimkuhler-matthews", "lattice"
 MAX_STEPS = 2**55
 
 
@@ -41,7 +42,7 @@ def check_whole(name: str, value: object) -> None:
         raise InputError(f"{name} = {value!r:.60} should be an integer")
 
 
-def _check_choice(name: str, value: object, choices: Collection[str]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"unknown {name} {value!r:.60}: {suggest(str(value), choices)}")
 
@@ -49,7 +50,7 @@ def _check_choice(name: str, value: object, choices: Collection[str]) -> None:
 def choose_step(model: Model, dt: float | None, integrator: str) -> float:
     """The default time step, or the given one if it is safe."""
     check_model(model)
-    _check_choice("integrator", integrator, INTEGRATORS)
+    check_choice("integrator", integrator, INTEGRATORS)
     allowed = step_range(model)
     default = _two_digits(allowed.accurate * INTEGRATORS[integrator][1])  # the same on every machine
     if dt is None:
@@ -84,7 +85,7 @@ class RunSpec:
     def __post_init__(self) -> None:
         check_whole("seed", self.seed)
         check_whole("replica", self.replica)
-        _check_choice("start", self.start, STARTS)
+        check_choice("start", self.start, STARTS)
 
     @classmethod
     def create(
@@ -95,8 +96,8 @@ class RunSpec:
         equilibrate: float,
         frame_interval: float,
         dt: float | None = None,
-        integrator: str = "leimkuhler-matthews",
-        start: str = "lattice",
+        integrator: str = DEFAULT_INTEGRATOR,
+        start: str = DEFAULT_START,
     ) -> Self:
         """From times in the model's units. The step is shortened to divide the frame interval."""
         step = choose_step(model, dt, integrator)
@@ -111,6 +112,10 @@ class RunSpec:
             model, seed, replica, step, integrator, start, math.ceil(equilibrate / step - 1e-6), frame_steps
         )
 
+    def record(self) -> dict[str, Any]:
+        """What must be stored, beside the model and the replica, to make this run again."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("model", "replica")}
+
     def total_steps(self, frames: int) -> int:
         return self.equilibrate_steps + frames * self.frame_steps
 
@@ -121,6 +126,10 @@ class RunSpec:
     def cost(self, frames: int) -> float:
         """The work of a whole run, in particle-steps of a 2D system with a dozen neighbours a particle."""
         return (self.total_steps(frames) + 20 * frames) * self.system.step_cost
+
+    def cost_after(self, step: int, frames: int) -> float:
+        """The work that is left from `step` on."""
+        return float(self.cost(frames)) * max(0.0, 1 - step / max(1, self.total_steps(frames)))
 
     def most_crossings(self, frames: int) -> float:
         """A generous bound on how often a particle crosses the box: ten times what a free one would do."""

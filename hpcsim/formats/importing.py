@@ -47,7 +47,7 @@ def import_files(
     paths = paths_of(files)
     if not paths:
         raise InputError("There are no files to import.")
-    known = Catalogue(Dataset(output) if Folder.scan(output).parts else ())
+    known = Catalogue(Dataset(output) if Folder.scan(output).files else ())
     added, notes = [], []
     for labels, group in _by_labels(paths, pattern, params or {}):
         replica = labels.pop("replica", options.get("replica"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hpcsim import parallel, work
+from hpcsim import parallel
 from hpcsim.errors import HpcsimError, InputError, require_installed
 from hpcsim.files import real_path
 from hpcsim.slurm import site as profiles
@@ -15,6 +15,7 @@ from hpcsim.slurm.scripts import Job, job_name, script
 from hpcsim.store import Dataset, disk
 from hpcsim.study import Study
 from hpcsim.study.source import locate
+from hpcsim.sweep import preparation, room
 
 FOLDER = "slurm"  # in the output folder: scripts, logs, and the study as it was submitted
 
@@ -36,11 +37,11 @@ def submit(
     """
     if parallel.world().size > 1:
         raise InputError("Run submit without mpiexec or srun: the jobs that it queues start the ranks.")
-    loaded, folder = work.study_for(study, output), real_path(output)
+    loaded, folder = preparation.study_for(study, output), real_path(output)
     sites = profiles.load(site or os.environ.get("HPCSIM_SITE") or "cpu", settings)
     stages = _stages(loaded, only)
     # Refuse now what the job would refuse after its wait in the queue.
-    needed = work.missing_bytes(loaded, work.run_specs(loaded), work.folder_for(loaded, folder))
+    needed = room.missing_bytes(loaded, room.run_specs(loaded), preparation.folder_for(loaded, folder))
     # Queued jobs read a copy, so that editing the study does not change them.
     copy = folder / FOLDER / "study.toml"
     source = locate(study).resolve() if dry_run and not isinstance(study, Study) else copy

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from hpcsim.store.folder import Chain
-from hpcsim.store.part import Segment
+from hpcsim.store.datafile import Segment
 from hpcsim.store.records import Commit
+from hpcsim.store.storage import RunStorage
 
 _BLOCK_BYTES = 1 << 22
 _BLOCK_FRAMES = 1 << 14
@@ -28,11 +28,12 @@ class Checkup:
     restart: Restart
 
 
-def examine(chain: Chain) -> Checkup:
+def examine(storage: RunStorage) -> Checkup:
     """Safe while a job writes: commit records are read first, and what they count is never changed."""
-    damage, frames, step, failed = [], 0, 0, False
-    for segment in chain.segments:
-        file = segment.part.path.name
+    damage = [f"frames {gap.start} to {gap.stop - 1} are in a lost file" for gap in storage.gaps()]
+    frames, step, failed = 0, 0, False
+    for segment in storage.segments:
+        file = segment.file.path.name
         if (commit := segment.commit()) is None:
             damage.append(f"commit record in {file}")
             commit = Commit()
@@ -42,7 +43,7 @@ def examine(chain: Chain) -> Checkup:
             frames, step, failed = frames + commit.frames, max(step, commit.step), bool(commit.failure)
 
     restarts = [Restart()]
-    for number, segment in enumerate(chain.segments):
+    for number, segment in enumerate(storage.segments):
         for slot in (0, 1):
             if checkpoint := segment.checkpoint(slot):
                 restarts.append(Restart(checkpoint.step, checkpoint.frames, number, slot))
@@ -51,11 +52,11 @@ def examine(chain: Chain) -> Checkup:
 
     # A kill between a checkpoint and its commit leaves sound frames beyond the committed ones.
     sound, reach = 0, max(frames, max(restarts).frames)
-    for segment in chain.segments:
+    for segment in storage.segments:
         if sound == segment.entry.first_frame:
             sound = _first_damaged(segment, min(reach, segment.entry.end))
             if sound < min(frames, segment.entry.end):
-                damage.append(f"frame {sound} in {segment.part.path.name}")
+                damage.append(f"frame {sound} in {segment.file.path.name}")
     return Checkup(frames, failed, tuple(damage), max(r for r in restarts if r.frames <= sound))
 
 

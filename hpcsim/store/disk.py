@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.filesize import decimal as in_units
 
 from hpcsim.errors import DataError
-from hpcsim.files import nearest_existing
+from hpcsim.files import nearest_existing, replacing
 
 # File systems on which a write from one node is never undone by another node's cache.
 COHERENT = ("lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs")
@@ -63,48 +63,8 @@ def write_at(descriptor: int, data: bytes | memoryview, offset: int) -> None:
         rest, offset = rest[written:], offset + written
 
 
-def read_into(descriptor: int, buffer: memoryview, offset: int) -> None:
-    """Fill `buffer`. Beyond the end of the file it is filled with zeros, which no checksum accepts."""
-    while (count := os.preadv(descriptor, [buffer], offset)) < len(buffer):
-        if count == 0:
-            buffer[:] = bytes(len(buffer))
-            return
-        buffer, offset = buffer[count:], offset + count
-
-
-@contextmanager
-def opened(path: Path, flags: int = os.O_RDWR) -> Iterator[int]:
-    descriptor = os.open(path, flags, 0o666)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def remove_scratch(path: Path) -> Path:
-    """Free the hidden name under which `path` is made, of whatever a killed job left there."""
-    scratch = path.with_name(f".{path.name}.new")
-    scratch.unlink(missing_ok=True)
-    return scratch
-
-
-@contextmanager
-def scratch_for(path: Path) -> Iterator[Path]:
-    """A hidden name beside `path`, removed afterwards. Only the holder of the folder's lease may use it."""
-    try:
-        yield remove_scratch(path)
-    finally:
-        remove_scratch(path)
-
-
 @contextmanager
 def published(path: Path) -> Iterator[Path]:
-    """A scratch name that becomes `path`, durably, if the block succeeds."""
-    with scratch_for(path) as scratch:
+    """`replacing` for a data set's files: durable, and with a failure explained."""
+    with writing(path), replacing(path, durable=True) as scratch:
         yield scratch
-        with writing(path):
-            with opened(scratch) as descriptor:
-                os.fsync(descriptor)
-            scratch.replace(path)
-            with opened(path.parent, os.O_RDONLY) as descriptor:
-                os.fsync(descriptor)

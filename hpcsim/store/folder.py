@@ -1,21 +1,27 @@
-"""A data set's folder: data.h5, further files beside it, and each run's segments across them."""
+"""A data set's folder: data.h5, further files beside it, and the runs that they hold.
+
+Scanning gets past any damage. What it could not use is noted, and the rest is as readable as ever.
+"""
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from hpcsim import models
 from hpcsim.errors import DataError, InputError
 from hpcsim.files import nearest_existing, user_path
-from hpcsim.store.manifest import Entry
-from hpcsim.store.part import Part, Segment
-from hpcsim.store.records import Commit
-from hpcsim.study import label
+from hpcsim.store.datafile import DataFile, Segment
+from hpcsim.store.index import INDEX_FILE, Index
+from hpcsim.store.storage import RunStorage
+from hpcsim.study import run_name
 
-STUDY_FILE = "study.toml"
+_DATA_FILE = re.compile(r"data(?:-(\d{3,}))?\.h5")
+_UNREADABLE = "it was not written by hpcsim, or its table of contents is destroyed"
 
 
 def folder_path(path: str | os.PathLike[str]) -> Path:
@@ -27,85 +33,60 @@ def folder_path(path: str | os.PathLike[str]) -> Path:
     return path
 
 
-def part_path(folder: Path, number: int) -> Path:
-    return folder / (f"data-{number:03d}.h5" if number else "data.h5")
+def _file_name(number: int) -> str:
+    return f"data-{number:03d}.h5" if number else "data.h5"
 
 
-def run_name(point: str, replica: int) -> str:
-    return f"{point} replica={replica}".lstrip()
-
-
-@dataclass(frozen=True)
-class Chain:
-    """The segments of one run, in order."""
-
-    name: str
-    segments: tuple[Segment, ...]
-
-    @property
-    def entry(self) -> Entry:
-        return self.segments[0].entry
-
-    @property
-    def capacity(self) -> int:
-        return self.segments[-1].entry.end
-
-    def committed(self) -> Commit | None:
-        """The run's commit records as one, as they are now; None if one is damaged."""
-        commits = []
-        for segment in self.segments:
-            if (commit := segment.commit()) is None:
-                return None
-            commits.append(commit)
-            if commit.frames < segment.entry.frames:
-                break
-        if len(commits) == 1:
-            return commits[0]
-        return Commit(
-            frames=sum(commit.frames for commit in commits),
-            step=max(commit.step for commit in commits),
-            retries=max(commit.retries for commit in commits),
-            written=max(commit.written for commit in commits),
-            particles_checksum=commits[0].particles_checksum,
-            failure=commits[-1].failure,
-            devices=next((commit.devices for commit in reversed(commits) if commit.devices), ()),
-        )
-
-    def damaged(self, what: str) -> DataError:
-        folder = self.segments[0].part.path.parent
-        fix = "simulating the study again remakes it" if self.entry.spec else "import it into a new folder"
-        return DataError(
-            f"Run {self.name} in {folder} is damaged ({what}). `hpcsim verify` lists all damage; {fix}."
-        )
+def _file_number(name: str) -> int:
+    return int(name.removeprefix("data").removeprefix("-").removesuffix(".h5") or 0)
 
 
 @dataclass(frozen=True)
 class Folder:
     path: Path
-    parts: tuple[Part, ...]
-    chains: dict[str, Chain]  # by key, in the order in which they were added
+    files: tuple[DataFile, ...]  # also missing ones, if the index says what they held
+    runs: Mapping[str, RunStorage]  # by identity, in the order in which they were added
+    index: Index | None  # None if there is none, or it is damaged or not this folder's
+    lost: Mapping[str, str]  # files of which nothing is known, and why
+    strays: tuple[str, ...]  # files of another data set
 
     @staticmethod
     def scan(path: str | os.PathLike[str]) -> Folder:
         """Whatever data files there are, if any."""
         path = folder_path(path)
-        names = os.listdir(path) if path.is_dir() else []
-        count = sum(re.fullmatch(r"data(-\d{3,})?\.h5", name) is not None for name in names)
-        for number in range(count):
-            if part_path(path, number).name not in names:
-                raise DataError(
-                    f"{part_path(path, number)} is missing, but later files of the data set are there. "
-                    "Restore it, or move the later ones away too."
-                )
-        parts = tuple(Part(part_path(path, number)) for number in range(count))
-        return Folder(path, parts, _chains(parts))
+        present = set(filter(_DATA_FILE.fullmatch, os.listdir(path) if path.is_dir() else []))
+        if not present:
+            return Folder(path, (), {}, None, {}, ())
+        index = Index.read(path)
+        copies = (
+            index.files if index else dict.fromkeys(map(_file_name, range(max(map(_file_number, present)))))
+        )
+        files, lost = [], {}
+        for name in sorted({*present, *copies}, key=_file_number):
+            if file := DataFile.open(path / name, copy := copies.get(name)):
+                files.append(file)
+                if copy and copy != file.contents:
+                    index = None
+            else:
+                lost[name] = _UNREADABLE if name in present else "missing"
+        if not files:
+            raise DataError(
+                f"{path / min(present)} cannot be read: {_UNREADABLE}. "
+                "Restore it from a copy, or move it away and make the runs again."
+            )
+        segments: dict[str, list[Segment]] = {}
+        strays = [file for file in files if not _join(file, files[0], segments)]
+        files = [file for file in files if file not in strays]
+        return Folder(
+            path, tuple(files), _named(segments, files), index, lost, tuple(f.path.name for f in strays)
+        )
 
     @staticmethod
     def open(path: str | os.PathLike[str]) -> Folder:
         """A folder that must hold data. The name of its data.h5 will do too."""
         given = user_path(path)
         folder = Folder.scan(given.parent if given.name == "data.h5" and given.is_file() else given)
-        if not folder.parts:
+        if not folder.files:
             fix = "Make one with `hpcsim simulate STUDY -o DIR` or `hpcsim import`."
             if inside := sorted(file.parent for file in given.glob("*/data.h5")):
                 fix = f"Give one of the folders inside it, such as {inside[0]}."
@@ -113,36 +94,71 @@ class Folder:
         return folder
 
     @property
-    def next_part(self) -> Path:
-        return part_path(self.path, len(self.parts))
+    def next_file(self) -> Path:
+        """Simulated runs are remade in their place. An import leaves it free for a copy to be restored."""
+        taken = {_file_number(name) for name in (*(file.path.name for file in self.files), *self.lost)}
+        free = itertools.count(max(taken) if self.is_imported else 0)
+        return self.path / _file_name(next(number for number in free if number not in taken))
 
     @property
     def is_imported(self) -> bool:
-        return bool(self.parts) and self.parts[0].manifest.settings is None
+        return bool(self.files) and self.files[0].manifest.settings is None
 
     @property
     def first_release(self) -> bool:
         """Whether the first release began to simulate here, so that its defaults hold."""
-        entries = [] if self.is_imported or not self.parts else self.parts[0].manifest.entries
-        return bool(entries) and models.first_release(entries[0].params)
+        return any(file.manifest.first_release for file in self.files)
+
+    @property
+    def unusable(self) -> dict[str, str]:
+        """Why each file that adds nothing to `runs` does not."""
+        return {**self.lost, **dict.fromkeys(self.strays, "belongs to another data set")}
+
+    @property
+    def index_fault(self) -> str | None:
+        if self.index is None and (self.path / INDEX_FILE).exists():
+            return "damaged, or it lists other files than these"
+        if self.index is None and any(file.manifest.format > 1 for file in self.files):
+            return "missing"
+        return None
+
+    def refuse_strays(self) -> None:
+        if self.strays:
+            raise DataError(
+                f"{self.path / self.strays[0]} belongs to another data set than {self.files[0].path}. "
+                "Move it away."
+            )
 
 
-def _chains(parts: tuple[Part, ...]) -> dict[str, Chain]:
-    segments: dict[str, list[Segment]] = {}
-    for part in parts:
-        for segment in part.segments():
-            earlier = segments.setdefault(segment.entry.key, [])
-            follows = segment.entry.first_frame == (earlier[-1].entry.end if earlier else 0)
-            if not follows or part.manifest.settings != parts[0].manifest.settings:
-                raise DataError(
-                    f"{part.path} belongs to another data set than {parts[0].path}. Move it away."
-                )
-            earlier.append(segment)
-    # A later study may sweep what an earlier one kept fixed, so names are made from all of them.
-    swept = list(dict.fromkeys(name for part in parts for name in part.manifest.swept))
-    chains = {}
-    for key, chain in segments.items():
-        entry = chain[0].entry
-        name = run_name(label(entry.all_params, swept), entry.replica) if entry.spec else entry.name
-        chains[key] = Chain(name, tuple(chain))
-    return chains
+def _join(file: DataFile, first: DataFile, segments: dict[str, list[Segment]]) -> bool:
+    """Add the file's segments to those of earlier files, unless it contradicts them."""
+    if file.manifest.shared_settings != first.manifest.shared_settings:
+        return False
+    joined = {}
+    for segment in file.segments():
+        entry = segment.entry
+        earlier = segments.get(entry.identity, [])
+        if any(
+            other.entry.first_frame < entry.end and entry.first_frame < other.entry.end for other in earlier
+        ):
+            commit = earlier[0].commit()
+            if entry.spec or (commit and commit.frames):
+                return False
+            earlier = []  # An imported run that was lost has been imported again.
+        joined[entry.identity] = sorted([*earlier, segment], key=lambda each: each.entry.first_frame)
+    segments.update(joined)
+    return True
+
+
+def _named(segments: Mapping[str, list[Segment]], files: Sequence[DataFile]) -> dict[str, RunStorage]:
+    """A later study may sweep what an earlier one kept fixed, or add a start, so names depend on them all."""
+    swept = list(dict.fromkeys(name for file in files for name in file.manifest.swept))
+    starts = {pieces[0].entry.start for pieces in segments.values()}
+    runs = {}
+    for identity, pieces in segments.items():
+        entry = pieces[0].entry
+        start: dict[str, Any] = {"start": entry.start} if len(starts) > 1 else {}
+        params = {**entry.all_params, **start}
+        name = run_name(params, [*swept, *start], entry.replica) if entry.spec else entry.name
+        runs[identity] = RunStorage(name, params, tuple(pieces))
+    return runs

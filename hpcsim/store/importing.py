@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from xxhash import xxh3_128_hexdigest
 
 from hpcsim.errors import DataError, InputError
-from hpcsim.store import disk, layout
-from hpcsim.store.checkup import Restart
+from hpcsim.store import changing, layout
+from hpcsim.store.checkup import Restart, examine
+from hpcsim.store.datafile import Segment
 from hpcsim.store.dataset import Dataset
-from hpcsim.store.folder import Chain, Folder, folder_path
+from hpcsim.store.folder import Folder, folder_path
 from hpcsim.store.lease import Lease
-from hpcsim.store.manifest import Entry, Manifest
-from hpcsim.store.part import Part
-from hpcsim.store.records import particle_table
+from hpcsim.store.manifest import Entry, Manifest, imported_key
+from hpcsim.store.records import Commit, checksum, particle_table, raw
 from hpcsim.store.sinks import PositionalSink
+from hpcsim.store.storage import RunStorage
 from hpcsim.store.writer import ImagesOverflow, RunWriter, write_commit
 from hpcsim.trajectory import Run
 
@@ -30,7 +30,8 @@ _BLOCK_VALUES = 1 << 18
 def add_runs(path: str | os.PathLike[str], runs: Iterable[Run]) -> Dataset:
     """Copy runs into a new or an imported data set, a few frames at a time: all of them, or none.
 
-    A run is known by its name, parameters and replica together. Call this on one rank only.
+    A run is known by its name, parameters and replica together, and replaces a damaged one that is known by
+    the same. Call this on one rank only.
     """
     runs = list(runs)
     if not runs:
@@ -39,22 +40,62 @@ def add_runs(path: str | os.PathLike[str], runs: Iterable[Run]) -> Dataset:
     place = folder_path(path)
     with Lease(place):
         folder = Folder.scan(place)
-        if folder.parts and not folder.is_imported:
+        if folder.files and not folder.is_imported:
             raise InputError(f"{place} holds a simulated study. Import into a folder of its own.")
-        known = set(folder.chains)
-        for entry in entries:
-            if entry.key in known:
-                raise InputError(
-                    f"{entry.name} (replica {entry.replica}, {entry.params}) would be in {place} twice. "
-                    "Nothing was added. Leave it out, or give it another replica number."
-                )
-            known.add(entry.key)
-        with disk.published(folder.next_part) as scratch:
+        folder.refuse_strays()
+        replaced = _damaged_namesakes(folder, entries)
+        with changing.new_file(folder, None) as scratch:
             try:
                 _write(scratch, entries, runs)
             except ImagesOverflow:  # Too rare to be worth a pass over every file beforehand.
                 _write(scratch, [replace(entry, wide_images=True) for entry in entries], runs)
+            for storage in replaced:
+                _set_aside(storage.segments[0])
     return Dataset(place)
+
+
+def mend_imported(path: Path) -> list[str]:
+    """Mend the files, and set aside the runs that are beyond it. Returns what was done, as sentences."""
+    with Lease(path):
+        notes = changing.mend_files(Folder.scan(path))
+        for storage in Folder.scan(path).runs.values():
+            (segment,) = storage.segments
+            if storage.committed() is None:  # The run was whole when its file appeared.
+                table = segment.entry.particles_checksum or segment.claimed_particles_checksum()
+                _commit(segment, Commit(frames=segment.entry.frames, particles_checksum=table))
+                notes.append(f"Wrote the commit record of {storage.name} again.")
+            if damage := examine(storage).damage:
+                _set_aside(segment)
+                notes.append(
+                    f"Set aside {storage.name}, which is damaged: {', '.join(damage)}. Import it again."
+                )
+    return notes
+
+
+def _damaged_namesakes(folder: Folder, entries: list[Entry]) -> list[RunStorage]:
+    """The stored runs that these entries replace. A sound one is never replaced."""
+    damaged, seen = [], set()
+    for entry in entries:
+        stored = folder.runs.get(entry.key)
+        if entry.key in seen or (stored and not stored.set_aside and not examine(stored).damage):
+            raise InputError(
+                f"{entry.name} (replica {entry.replica}, {entry.params}) would be in {folder.path} twice. "
+                "Nothing was added. Leave it out, or give it another replica number."
+            )
+        if stored and stored.committed():
+            damaged.append(stored)
+        seen.add(entry.key)
+    return damaged
+
+
+def _set_aside(segment: Segment) -> None:
+    _commit(segment, Commit(failure="set aside because it is damaged"))
+
+
+def _commit(segment: Segment, commit: Commit) -> None:
+    with closing(PositionalSink()) as sink:
+        write_commit(sink, segment, commit)
+        sink.sync()
 
 
 def _entry(run: Run) -> Entry:
@@ -69,9 +110,8 @@ def _entry(run: Run) -> Entry:
     if reserved := [name for name in run.observables if taken.get(name) or name.endswith("checksum")]:
         raise InputError(f"{run.name}: an observable cannot be called {reserved[0]!r}. Rename it.")
     params = json.loads(json.dumps(dict(run.params), default=_plain))
-    identity = json.dumps([run.name, params, int(run.replica)], sort_keys=True)
     return Entry(
-        key=xxh3_128_hexdigest(identity.encode()),
+        key=imported_key(run.name, params, int(run.replica)),
         name=run.name,
         params=params,
         replica=int(run.replica),
@@ -86,6 +126,7 @@ def _entry(run: Run) -> Entry:
         knows_active=run.active is not None,
         has_ids=run.ids is not None,
         has_steps=run.steps is not None,
+        particles_checksum=checksum(raw(particle_table(run.types, run.active, run.ids))),
     )
 
 
@@ -96,11 +137,14 @@ def _plain(value: Any) -> Any:
 
 
 def _write(path: Path, entries: list[Entry], runs: list[Run]) -> None:
-    layout.create(path, Manifest(entries))
+    file = layout.create(path, Manifest(entries).encode())
     with closing(PositionalSink()) as sink:
-        for run, segment in zip(runs, Part(path).segments(), strict=True):
+        for run, segment in zip(runs, file.segments(), strict=True):
             writer = RunWriter(
-                sink, Chain(run.name, (segment,)), particle_table(run.types, run.active, run.ids), Restart()
+                sink,
+                RunStorage(run.name, run.params, (segment,)),
+                particle_table(run.types, run.active, run.ids),
+                Restart(),
             )
             values = {
                 "time": np.asarray(run.times),

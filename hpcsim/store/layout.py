@@ -3,6 +3,8 @@
 import functools
 import json
 import os
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,53 +13,68 @@ import numpy as np
 from h5py import h5d, h5p, h5s, h5t
 
 from hpcsim.errors import DataError
+from hpcsim.files import opened
 from hpcsim.store import disk
-from hpcsim.store.manifest import DATASETS, FORMAT, Manifest, group_name
-from hpcsim.store.part import Header, Part, structure_checksum
-from hpcsim.store.records import PAGE, Commit, checksum, raw
+from hpcsim.store.contents import Contents, structure_checksum
+from hpcsim.store.datafile import DataFile
+from hpcsim.store.manifest import DATASETS, Manifest, group_name
+from hpcsim.store.reader import Reader
+from hpcsim.store.records import PAGE, Commit, raw
 
 # With a later library version, a killed writer leaves a file that HDF5 refuses to open.
 OPEN_OPTIONS = {"libver": "earliest"}
 _BATCH = 200  # HDF5 searches all the gaps that alignment leaves, until the file is closed.
 
 
-def create(path: Path, manifest: Manifest) -> None:
-    """A file with room for every entry, all of it reserved on disk, and nothing committed."""
-    disk.require_space(path.parent, sum(entry.disk_bytes for entry in manifest.entries))
+def create(path: Path, text: bytes) -> DataFile:
+    """A file with room for all that this manifest lists, reserved on disk, and nothing committed."""
+    disk.require_space(path.parent, sum(entry.disk_bytes for entry in Manifest.decode(text).entries))
     with disk.writing(path.parent):
-        header, offsets = _lay_out(path, manifest)
-        with disk.opened(path) as descriptor:
-            os.posix_fallocate(descriptor, 0, header.size)
-            for entry, row in zip(manifest.entries, offsets, strict=True):
-                commit = Commit().encode(entry.salt)
-                disk.write_at(descriptor, raw(commit), int(row[DATASETS.index("commit")]))
+        file = _lay_out(path, text)
+        with opened(path) as descriptor:
+            os.posix_fallocate(descriptor, 0, file.contents.header.size)
+            for segment in file.segments():
+                disk.write_at(descriptor, raw(Commit().encode(segment.entry.salt)), segment.offsets["commit"])
+    return file
 
 
-def restore(part: Part) -> None:
-    """Give a file back its length, its reserved space and HDF5's structure. Runs are not touched."""
-    header, status = part.header, os.fstat(part.descriptor)
-    with disk.writing(part.path):
-        if part.missing_bytes or status.st_blocks * 512 < header.size:
-            with disk.opened(part.path) as descriptor:
-                os.posix_fallocate(descriptor, 0, header.size)
-        if part.structure_is_sound:
-            return
-        with disk.scratch_for(part.path) as scratch:
-            fresh, _ = _lay_out(scratch, part.manifest)
-            if (fresh.checksum, fresh.manifest_at) != (header.checksum, header.manifest_at):
-                raise DataError(
-                    f"The HDF5 structure of {part.path} is damaged, and only the h5py that wrote it "
-                    f"({part.manifest.versions['h5py']}) can rebuild it. "
-                    "hpcsim.Dataset still reads its frames."
-                )
-            with disk.opened(part.path) as descriptor:
-                disk.write_at(descriptor, Part(scratch).read(0, fresh.manifest_at), 0)
-                os.fsync(descriptor)
+def restore(file: DataFile) -> Contents:
+    """Give a file back its length, reserved space, contents and HDF5's structure. Runs are not touched."""
+    contents = file.contents
+    with disk.writing(file.path):
+        if file.missing_bytes or file.path.stat().st_blocks * 512 < contents.header.size:
+            with opened(file.path) as descriptor:
+                os.posix_fallocate(descriptor, 0, contents.header.size)
+        if not file.structure_is_sound:
+            contents = _rebuild_structure(file)
+        elif not file.contents_are_sound:
+            _overwrite(file.path, contents.pieces)
+    return contents
 
 
-def _lay_out(path: Path, manifest: Manifest) -> tuple[Header, np.ndarray]:
+def _rebuild_structure(file: DataFile) -> Contents:
+    with tempfile.NamedTemporaryFile(dir=file.path.parent, prefix=".data", suffix=".partial") as scratch:
+        fresh = _lay_out(Path(scratch.name), file.contents.text)
+        if fresh.contents.table != file.contents.table:
+            raise DataError(
+                f"The HDF5 structure of {file.path} is damaged, and only the h5py that wrote it "
+                f"({file.manifest.versions['h5py']}) can rebuild it. hpcsim.Dataset still reads its frames."
+            )
+        structure = fresh.reader.read(PAGE, fresh.contents.header.manifest_at - PAGE)
+    _overwrite(file.path, {PAGE: structure, **fresh.contents.pieces})
+    return fresh.contents
+
+
+def _overwrite(path: Path, pieces: Mapping[int, bytes]) -> None:
+    with opened(path) as descriptor:
+        for offset, data in pieces.items():
+            disk.write_at(descriptor, data, offset)
+        os.fsync(descriptor)
+
+
+def _lay_out(path: Path, text: bytes) -> DataFile:
     """All of HDF5's structure first, then each data set on pages of its own."""
-    text = manifest.encode()
+    manifest = Manifest.decode(text)
     offsets = np.full((len(manifest.entries), len(DATASETS)), -1, "<i8")
     names = ["manifest", "offsets"]
     _make_sure_of_room(path, manifest)
@@ -69,25 +86,22 @@ def _lay_out(path: Path, manifest: Manifest) -> tuple[Header, np.ndarray]:
     except RuntimeError as error:  # h5py's class for a write that fails while the file is being closed
         raise OSError(str(error)) from error
     offsets[[[name in entry.datasets for name in DATASETS] for entry in manifest.entries]] = placed
-    with disk.opened(path) as descriptor:
-        disk.write_at(descriptor, text, manifest_at)
-        disk.write_at(descriptor, raw(offsets), offsets_at)
-        header = Header(
-            manifest_at=manifest_at,
-            manifest_bytes=len(text),
-            offsets_at=offsets_at,
-            offsets_bytes=offsets.nbytes,
-            size=os.fstat(descriptor).st_size,
-            checksum=checksum(text + offsets.tobytes()),
-            structure_checksum=structure_checksum(descriptor, manifest_at),
-        )
-        disk.write_at(descriptor, header.encode(), 0)
-    return header, offsets
+    reader = Reader(path)
+    contents = Contents.placed(
+        text,
+        offsets.tobytes(),
+        manifest_at=manifest_at,
+        offsets_at=offsets_at,
+        size=reader.size,
+        structure=structure_checksum(reader, manifest_at),
+    )
+    _overwrite(path, contents.pieces)
+    return DataFile(path, reader, contents)
 
 
 def _make_sure_of_room(path: Path, manifest: Manifest) -> None:
     """Meet a quota or a limit on file size before HDF5 does: a failed write can crash it."""
-    with disk.opened(path, os.O_WRONLY | os.O_CREAT) as descriptor:
+    with opened(path, os.O_WRONLY | os.O_CREAT) as descriptor:
         os.posix_fallocate(descriptor, 0, (len(manifest.entries) + 1) * (len(DATASETS) + 2) * PAGE)
         os.ftruncate(descriptor, sum(entry.disk_bytes for entry in manifest.entries))
 
@@ -103,7 +117,7 @@ def _declare(path: Path, manifest: Manifest, manifest_bytes: int) -> None:
 
     with h5py.File(path, "w", userblock_size=PAGE, locking=False, **OPEN_OPTIONS) as file:
         file.attrs.update(
-            format=FORMAT, study=manifest.study, device=manifest.device, created=manifest.created
+            format=manifest.format, study=manifest.study, device=manifest.device, created=manifest.created
         )
         file.attrs.update(versions=json.dumps(manifest.versions), settings=json.dumps(manifest.settings))
         declare(file, "manifest", (manifest_bytes,), np.dtype("u1"))

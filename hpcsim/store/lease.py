@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import operator
 import os
 import re
 import shutil
@@ -76,8 +77,23 @@ class Holder:
                     return Holder(path, {}, beat)
         return None
 
+    @property
+    def is_copy(self) -> bool:
+        """Whether the lease came along with a copy of its folder.
+
+        Both the path and the inode must differ, since nodes may mount one folder at different paths, and
+        some file systems give each node its own inode numbers.
+        """
+        try:
+            here = _place(self.path)
+        except FileNotFoundError:  # released this instant
+            return False
+        return "place" in self.owner and all(map(operator.ne, here, self.owner["place"]))
+
     def living(self) -> list[bool | None]:
         """For each of the owner's ranks whether it runs; None if that cannot be seen from here."""
+        if self.is_copy:
+            return [False]
         (*job, restarts), (*our_job, our_restarts) = self.owner.get("slurm", [None, None, 0]), _slurm_job()
         if job == our_job and restarts < our_restarts:
             return [False]  # SLURM ends a job before it requeues it.
@@ -159,6 +175,11 @@ class Lease:
                 os.utime(self.claim.path)
 
 
+def _place(lease: Path) -> tuple[str, int]:
+    """The folder's path, and the inode of the lease's record."""
+    return os.path.realpath(lease.parent), (lease / "owner.json").stat().st_ino
+
+
 def _generations(folder: Path) -> list[int]:
     return [int(match[1]) for name in os.listdir(folder) if (match := re.fullmatch(r"\.lease-(\d+)", name))]
 
@@ -173,7 +194,8 @@ def _contend(folder: Path, owner: dict[str, Any]) -> Claim | None:
     draft, path = folder / f".lease-draft-{token}", folder / f".lease-{number}"
     draft.mkdir()
     try:
-        (draft / "owner.json").write_text(json.dumps({**owner, "since": time.time()}))
+        (draft / "owner.json").touch()
+        (draft / "owner.json").write_text(json.dumps({**owner, "since": time.time(), "place": _place(draft)}))
         (draft / token).touch()
         draft.rename(path)
     except OSError:

@@ -13,9 +13,12 @@ from importlib import metadata
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from hpcsim import __version__, models
+from hpcsim.engine import RunSpec
 from hpcsim.store.records import COMMIT, PARTICLE, PARTICLE_WITH_ID, Checkpoint, checksum, whole_pages
+from hpcsim.study import run_identity
 
 FORMAT = 2
 FRAME_DTYPES: dict[str, np.dtype] = {
@@ -31,7 +34,7 @@ _OVERHEAD = 6000  # bytes of HDF5 structure and manifest for each entry, roughly
 class Entry:
     """Room in one file for `frames` frames of one run, from `first_frame` on."""
 
-    key: str  # the run's identity: the same in every file that holds frames of it
+    key: str  # salts its checksums, and is the same in every file that holds frames of the run
     name: str
     params: Mapping[str, Any]
     replica: int
@@ -47,8 +50,10 @@ class Entry:
     knows_active: bool = True
     has_ids: bool = False  # an imported file's own, in the particle table
     has_steps: bool = False  # an imported file's own, in each frame's record
-    spec: Mapping[str, Any] | None = None  # seed, time step and step counts; None for an imported run
+    settings: Mapping[str, Any] = field(default_factory=dict)  # the seed and [run], as the study gave them
+    spec: Mapping[str, Any] | None = None  # the time step and step counts that followed; None if imported
     state_bytes: int = 0
+    particles_checksum: int = 0  # of an imported run, whose particle table cannot be made again
     wide_images: bool = False  # 32 bits, for a run that may cross the box over 32,767 times
 
     @property
@@ -58,11 +63,29 @@ class Entry:
     @functools.cached_property
     def all_params(self) -> Mapping[str, Any]:
         """With the parameters that models have gained since the run was stored."""
-        return models.restore(self.params).params if self.spec else self.params
+        older = self.spec and models.first_release(self.params)
+        return models.restore(self.params).params if older else self.params
+
+    @property
+    def model_identity(self) -> str:
+        return self.key.partition("-")[0]
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """The same as the key, except for runs of format 1, whose key had only the model and the replica."""
+        return run_identity(self.model_identity, self.replica, self.settings) if self.spec else self.key
+
+    @property
+    def start(self) -> str | None:
+        return self.settings.get("start")
+
+    def run_spec(self) -> RunSpec:
+        """A run carries on with the time step that it was laid out with."""
+        return RunSpec(model=models.restore(self.params), replica=self.replica, **(self.spec or {}))
 
     @functools.cached_property
     def salt(self) -> int:
-        return checksum(self.key.encode()) >> 1  # leaves room to add frame numbers
+        return salt_of(self.key)
 
     @functools.cached_property
     def datasets(self) -> dict[str, tuple[tuple[int, ...], np.dtype]]:
@@ -97,6 +120,15 @@ class Entry:
         return _OVERHEAD + sum(map(whole_pages, sizes))
 
 
+def salt_of(key: str) -> int:
+    return checksum(key.encode()) >> 1  # leaves room to add frame numbers
+
+
+def imported_key(name: str, params: Mapping[str, Any], replica: int) -> str:
+    return xxh3_128_hexdigest(json.dumps([name, params, replica], sort_keys=True).encode())
+
+
+@functools.cache
 def _versions() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in ("numpy", "h5py")}
     return {"hpcsim": __version__, "python": platform.python_version(), **libraries}
@@ -106,12 +138,21 @@ def _versions() -> dict[str, str]:
 class Manifest:
     entries: list[Entry]
     study: str = ""  # the text of the study that asked for these runs; empty for imported ones
-    settings: Mapping[str, Any] | None = None  # what all runs of the folder share; None for imported ones
+    settings: Mapping[str, Any] | None = None  # the seed and [run] of that study; None for imported ones
     swept: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
     device: str = ""
     versions: Mapping[str, str] = field(default_factory=_versions)
     created: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
+    first_release: bool = False  # whether that release began the folder, so that its defaults hold
+    format: int = FORMAT
+
+    @property
+    def shared_settings(self) -> dict[str, Any] | None:
+        """What all files of a folder agree on. In format 1 that included the start."""
+        return (
+            {key: value for key, value in self.settings.items() if key != "start"} if self.settings else None
+        )
 
     def encode(self) -> bytes:
         entries = [{name: getattr(e, name) for name in Entry.__dataclass_fields__} for e in self.entries]
@@ -120,6 +161,10 @@ class Manifest:
     @staticmethod
     def decode(data: bytes) -> Manifest:
         fields = json.loads(data)
+        if "format" not in fields:
+            settings = fields["settings"] or {}
+            entries = [{"settings": settings, **entry} for entry in fields["entries"]]
+            fields |= {"format": 1, "first_release": bool(settings), "entries": entries}
         return Manifest(**{**fields, "entries": [Entry(**entry) for entry in fields["entries"]]})
 
 

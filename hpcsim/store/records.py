@@ -115,6 +115,11 @@ class Checkpoint:
     def slot_size(state_bytes: int) -> int:
         return whole_pages(8 + _SLOT_HEAD.size + state_bytes)
 
+    @staticmethod
+    def room_in(slot_size: int) -> int:
+        """The bytes of the largest state that fits."""
+        return slot_size - 8 - _SLOT_HEAD.size
+
     def encode(self, size: int, salt: int) -> np.ndarray:
         body = _SLOT_HEAD.pack(self.frames, self.step, len(self.state)) + self.state
         slot = (checksum(body, salt).to_bytes(8, "little") + body).ljust(size, b"\0")

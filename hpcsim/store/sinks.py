@@ -12,9 +12,9 @@ import numpy as np
 from hpcsim.errors import DataError, InputError
 from hpcsim.parallel import World
 from hpcsim.store import disk
+from hpcsim.store.datafile import Segment
 from hpcsim.store.layout import OPEN_OPTIONS
 from hpcsim.store.manifest import group_name
-from hpcsim.store.part import Part, Segment
 from hpcsim.store.records import raw
 
 _GET_PARALLEL = "an MPI build of h5py (conda-forge has one: `h5py=*=mpi_mpich*`)"
@@ -28,7 +28,7 @@ class PositionalSink:
 
     def write(self, segment: Segment, name: str, row: int, array: np.ndarray) -> None:
         """Put a C-contiguous array of the data set's own type at `row`."""
-        path = segment.part.path
+        path = segment.file.path
         with disk.writing(path):
             if path not in self._descriptors:
                 self._descriptors[path] = os.open(path, os.O_WRONLY)
@@ -50,19 +50,19 @@ class PositionalSink:
 
     def _write(self, segment: Segment, name: str, row: int, array: np.ndarray) -> None:
         offset = segment.offsets[name] + row * segment.entry.row_bytes[name]
-        disk.write_at(self._descriptors[segment.part.path], raw(array), offset)
+        disk.write_at(self._descriptors[segment.file.path], raw(array), offset)
 
 
 class MpioSink(PositionalSink):
     """Independent writes through HDF5's MPI-IO driver. Its flush is collective, so `sync` is inherited."""
 
-    def __init__(self, parts: Sequence[Part], world: World) -> None:
+    def __init__(self, paths: Sequence[Path], world: World) -> None:
         super().__init__()
         self._world = world
         self._files = {}
-        for part in parts:
-            with disk.writing(part.path):
-                self._files[part.path] = h5py.File(part.path, "r+", "mpio", comm=world.comm, **OPEN_OPTIONS)
+        for path in paths:
+            with disk.writing(path):
+                self._files[path] = h5py.File(path, "r+", "mpio", comm=world.comm, **OPEN_OPTIONS)
         self._dataset = functools.lru_cache(maxsize=8192)(self._open)
 
     def close(self) -> None:
@@ -76,7 +76,7 @@ class MpioSink(PositionalSink):
         return self._files[path][f"{group_name(index)}/{name}"]
 
     def _write(self, segment: Segment, name: str, row: int, array: np.ndarray) -> None:
-        self._dataset(segment.part.path, segment.index, name)[row : row + len(array)] = array
+        self._dataset(segment.file.path, segment.index, name)[row : row + len(array)] = array
 
 
 def choose_writer(folder: Path, world: World) -> str:
@@ -95,6 +95,6 @@ def choose_writer(folder: Path, world: World) -> str:
     return writer if world.comm is not None else "positional"
 
 
-def open_sink(writer: str, parts: Sequence[Part], world: World) -> PositionalSink:
+def open_sink(writer: str, paths: Sequence[Path], world: World) -> PositionalSink:
     """Collective."""
-    return MpioSink(parts, world) if writer == "mpio" else PositionalSink()
+    return MpioSink(paths, world) if writer == "mpio" else PositionalSink()

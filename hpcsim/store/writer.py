@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from hpcsim.store.checkup import Restart
-from hpcsim.store.folder import Chain
-from hpcsim.store.part import Segment
+from hpcsim.store.datafile import Segment
 from hpcsim.store.records import Checkpoint, Commit, checksum, frame_records, raw
 from hpcsim.store.sinks import PositionalSink
+from hpcsim.store.storage import RunStorage
 
 
 class ImagesOverflow(Exception):
@@ -28,12 +28,18 @@ class RunWriter:
     """One run, from `restart` on. Whatever the file holds beyond that point is withdrawn."""
 
     def __init__(
-        self, sink: PositionalSink, chain: Chain, particles: np.ndarray, restart: Restart, device: str = ""
+        self,
+        sink: PositionalSink,
+        storage: RunStorage,
+        particles: np.ndarray,
+        restart: Restart,
+        device: str = "",
+        retries: int = 0,
     ) -> None:
         self.frames = restart.frames
-        self._sink, self._segments = sink, chain.segments
+        self._sink, self._storage, self._segments = sink, storage, storage.segments
         self._checkpoint: Checkpoint | None = None
-        self._retries, self.failure = 0, ""
+        self._retries, self.failure = retries, ""
         # The slot that each segment's next checkpoint goes to: never the one that a restart would need.
         self._slots = [
             int((number, 0) == (restart.segment, restart.slot)) for number in range(len(self._segments))
@@ -46,14 +52,10 @@ class RunWriter:
     def append(self, start: int, arrays: Mapping[str, Any], values: Mapping[str, np.ndarray]) -> None:
         """Write frames from `start` on: each of the run's arrays, and its times and observables."""
         stop = start + len(values["time"])
-        if start != self.frames or stop > self._segments[-1].entry.end:
+        if start != self.frames or stop > self._storage.capacity:
             raise ValueError(f"frames {start} to {stop} do not follow frame {self.frames}, or have no room")
-        for segment in self._segments:
-            entry = segment.entry
-            first, end = max(start, entry.first_frame), min(stop, entry.end)
-            if first >= end:
-                continue
-            rows = slice(first - start, end - start)
+        for segment, first, count in self._storage.pieces(start, stop):
+            entry, rows = segment.entry, slice(first - start, first - start + count)
             data = {
                 name: np.ascontiguousarray(arrays[name][rows], entry.dtype(name)) for name in entry.arrays
             }
@@ -106,7 +108,7 @@ class RunWriter:
             self._sink.write(segment, "particles", 0, particles)
         steps = {slot: checkpoint.step for slot in (0, 1) if (checkpoint := segment.checkpoint(slot))}
         commit = replace(
-            stored or Commit(),
+            stored or Commit(retries=self._retries),
             frames=self._count(segment, restart.frames),
             step=max((step for step in steps.values() if step <= restart.step), default=0),
             particles_checksum=expected,

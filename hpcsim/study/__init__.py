@@ -1,7 +1,19 @@
 """Studies: strict TOML files that say what to simulate and what to learn."""
 
+from hpcsim.study.runs import PlannedRun, RunSettings, label, run_identity, run_name
 from hpcsim.study.source import presets
-from hpcsim.study.study import RunSettings, Study, label, load, parse
+from hpcsim.study.study import Study, load, parse
 from hpcsim.study.template import init
 
-__all__ = ["RunSettings", "Study", "init", "label", "load", "parse", "presets"]
+__all__ = [
+    "PlannedRun",
+    "RunSettings",
+    "Study",
+    "init",
+    "label",
+    "load",
+    "parse",
+    "presets",
+    "run_identity",
+    "run_name",
+]

@@ -6,9 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
-
-from pydantic import Field
+from typing import Any, TypeVar
 
 from hpcsim import models
 from hpcsim.errors import InputError
@@ -16,35 +14,33 @@ from hpcsim.schema import Strict, suggest
 from hpcsim.study import grid, source
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
+from hpcsim.study.runs import PlannedRun, RunSettings, label, run_identity
 
-MAX_FRAMES = 100_000_000
+_SETTINGS = "[run]"  # stands for a block's own settings among its parameters; no parameter has this name
 _SECTIONS = ("seed", "model", "sweep", "run", "melting", "mixture")
 Settings = TypeVar("Settings", bound=Strict)
-
-
-class RunSettings(Strict):
-    """The [run] table. Times are in the model's units."""
-
-    replicas: int = Field(1, ge=1, le=grid.MAX_RUNS)
-    equilibrate: float = Field(ge=0)
-    frames: int = Field(ge=1, le=MAX_FRAMES)
-    frame_interval: float = Field(gt=0)
-    dt: float | None = Field(None, gt=0)
-    integrator: Literal["leimkuhler-matthews", "euler"] = "leimkuhler-matthews"
-    start: Literal["lattice", "random", "half"] = "lattice"
-    headings: bool = False
 
 
 @dataclass(frozen=True)
 class Study:
     seed: int
     points: tuple[models.Model, ...] = field(repr=False)
-    run: RunSettings
+    runs: Mapping[str, PlannedRun] = field(repr=False)  # by identity
+    run: RunSettings  # the [run] table, which a block may change for its points
     melting: MeltingSettings | None
     mixture: MixtureSettings | None
     swept: tuple[str, ...]  # the parameters that [[sweep]] blocks name
     fixed: tuple[str, ...]  # those that only [model] names
     text: str = field(repr=False)
+
+    @property
+    def frames(self) -> int:
+        return sum(run.frames for run in self.runs.values())
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What all studies in one folder must agree on."""
+        return self.run.of_runs(self.seed)
 
     @property
     def notes(self) -> list[str]:
@@ -87,33 +83,61 @@ def parse(text: str, first_release: bool = False) -> Study:
         if isinstance(value, list | dict):
             raise InputError(f"[model] {key} takes one value. Put several values in a [[sweep]] block.")
     run = _settings(RunSettings, document, "run")
-    swept = tuple(dict.fromkeys(key for block in blocks for key in block))
+    blocks = list(_with_own_settings(blocks, run))
+    swept = tuple(dict.fromkeys(key for block in blocks for key in block if key != _SETTINGS))
+    points = [(params, params.pop(_SETTINGS, run)) for params in grid.expand(base, blocks)]
+    runs = _runs(points, seed, swept, first_release)
     return Study(
         seed=seed,
         run=run,
         melting=_settings(MeltingSettings, document, "melting") if "melting" in document else None,
         mixture=_settings(MixtureSettings, document, "mixture") if "mixture" in document else None,
-        points=_points(list(grid.expand(base, blocks)), swept, run.replicas, first_release),
+        points=tuple({id(run.model): run.model for run in runs.values()}.values()),
+        runs=runs,
         swept=swept,
         fixed=tuple(key for key in base if key not in swept),
         text=text,
     )
 
 
-def _points(
-    grid_points: list[dict[str, Any]], swept: Sequence[str], replicas: int, first_release: bool
-) -> tuple[models.Model, ...]:
-    if len(grid_points) * replicas > grid.MAX_RUNS:
+def _with_own_settings(blocks: Sequence[dict[str, Any]], run: RunSettings) -> Iterator[dict[str, Any]]:
+    """The blocks, each with its `run` table applied to [run]. A range of that name is a potential's."""
+    for number, block in enumerate(blocks, 1):
+        if isinstance(changes := block.get("run"), dict) and "from" not in changes:
+            with _within(f"[[sweep]] {number}, run"):
+                parameters = {key: value for key, value in block.items() if key != "run"}
+                block = {**parameters, _SETTINGS: run.for_block(changes)}
+        yield block
+
+
+def _runs(
+    points: Sequence[tuple[dict[str, Any], RunSettings]], seed: int, swept: Sequence[str], first_release: bool
+) -> dict[str, PlannedRun]:
+    """A run that several blocks name is made once, as long as the longest asks."""
+    if (count := sum(run.replicas * len(run.start) for _, run in points)) > grid.MAX_RUNS:
         raise InputError(
-            f"{len(grid_points):,} points with {replicas:,} replicas each are over the limit of "
-            f"{grid.MAX_RUNS:,} runs. Use fewer of either."
+            f"{len(points):,} points with {count:,} runs are over the limit of {grid.MAX_RUNS:,} runs. "
+            "Use fewer points, starts or replicas."
         )
+    runs: dict[str, PlannedRun] = {}
     unique: dict[str, models.Model] = {}
-    for params in grid_points:
+    stages: dict[tuple[str, str], float] = {}
+    for params, run in points:
         with _within(f"[model] at {label(params, swept)}" if swept else "[model]"):
             model = models.restore(params) if first_release else models.create(params)
-        unique.setdefault(model.identity, model)
-    return tuple(unique.values())
+        model = unique.setdefault(point := model.identity, model)
+        for start in run.start:
+            if stages.setdefault((point, start), run.equilibrate) != run.equilibrate:
+                raise InputError(
+                    f"two [[sweep]] blocks give {label(params, swept)} different `equilibrate`. "
+                    "Name the point in only one of them."
+                )
+            settings = {**run.of_runs(seed), "start": start}
+            for replica in range(run.replicas):
+                identity = run_identity(point, replica, settings)
+                if identity not in runs or runs[identity].frames < run.frames:
+                    runs[identity] = PlannedRun(model, replica, run.frames, settings)
+    return runs
 
 
 def _table(document: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -135,12 +159,6 @@ def _settings(cls: type[Settings], document: Mapping[str, Any], name: str) -> Se
     table = _table(document, name)
     with _within(f"[{name}]"):
         return cls(**table)
-
-
-def label(params: Mapping[str, Any], names: Sequence[str]) -> str:
-    """The named parameters as text, such as 'f=4 gamma=350'."""
-    values = ((name, params[name]) for name in names if name in params)
-    return " ".join(f"{k}={v:.12g}" if isinstance(v, float) else f"{k}={v}" for k, v in values)
 
 
 @contextmanager

@@ -26,7 +26,7 @@ _HINTS = {
 _OPTIONAL_RUN_KEYS = {
     "dt": "# dt = 1e-4             # by default it follows from the model",
     "integrator": '# integrator = "euler"  # by default "leimkuhler-matthews"',
-    "start": '# start = "random"      # by default "lattice"',
+    "start": '# start = "random"      # by default "lattice"; also "half", or a list of several',
     "headings": "# headings = true       # also store each particle's direction",
 }
 

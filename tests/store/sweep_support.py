@@ -18,9 +18,10 @@ from pathlib import Path
 import numpy as np
 
 import hpcsim
-from hpcsim import engine, parallel, sweep
+from hpcsim import engine, parallel
 from hpcsim.store import disk, sinks
 from hpcsim.store.records import COMMIT
+from hpcsim.sweep import advancing
 
 SCRIPT = Path(__file__)
 STREAM = engine.stream
@@ -112,7 +113,7 @@ def main(study, folder, fault=None, rank=None, amount=None):
     def send():
         os.kill(os.getpid(), signal.SIGKILL if fault == "kill" else getattr(signal, fault))
 
-    engine.stream, sweep.COMMIT_EVERY = in_small_chunks, 0.0
+    engine.stream, advancing.COMMIT_EVERY = in_small_chunks, 0.0
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Background shells start with it ignored.
     if fault == "kill" and int(rank) != parallel.world().rank:
         before_write(int(amount) + 20, signal.pause)  # On a busy machine it could finish all the work first.

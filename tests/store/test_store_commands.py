@@ -7,11 +7,12 @@ from sweep_support import files, study, study_text
 from typer.testing import CliRunner
 
 import hpcsim
-from hpcsim import planning, work
 from hpcsim.cli.app import app
-from hpcsim.progress import Progress, duration
 from hpcsim.store.checkup import Restart
 from hpcsim.store.folder import Folder
+from hpcsim.sweep import balance, planning, preparation, room
+from hpcsim.sweep.progress import Progress
+from hpcsim.sweep.wording import duration
 
 
 def command(*words):
@@ -80,10 +81,10 @@ def test_a_plan_matches_what_is_then_written_and_counts_only_what_is_missing(tmp
 def test_progress_and_time_left_come_from_the_commits(tmp_path):
     longer = study(frames=18, run="dt = 1e-3")
     hpcsim.simulate(study(run="dt = 1e-3"), tmp_path, quiet=True)
-    specs = work.run_specs(longer)
-    work.prepare(tmp_path, longer, specs, "a device")
+    specs = room.run_specs(longer)
+    preparation.prepare(tmp_path, longer, specs, "a device")
     progress = Progress(
-        Folder.open(tmp_path), [work.Task(key, 18, Restart(), 1.0) for key in specs], quiet=True
+        Folder.open(tmp_path), [balance.PendingRun(key, 18, Restart(), 1.0) for key in specs], quiet=True
     )
     reading = progress.read()
     assert (reading.runs, reading.frames, reading.particle_steps) == (0, 48, 6 * 36 * 100)

@@ -1,7 +1,7 @@
 """Damage is named, never read as data, and remade."""
 
+import errno
 import os
-import random
 import shutil
 
 import h5py
@@ -11,7 +11,6 @@ from sweep_support import STREAM, contents, study
 import hpcsim
 from hpcsim import engine
 from hpcsim.errors import DataError
-from hpcsim.store.folder import Folder
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +73,13 @@ def test_only_the_damaged_run_is_remade(folder, original, monkeypatch, file, nam
     fill = b"\xff" if name == "images" else b"\0"  # Image counts may be zero anyway.
     overwrite(folder / file, offset_of(folder / file, f"runs/00003/{name}"), fill * 64 if block else None)
     assert list(hpcsim.verify(folder).damage) == ["gamma=200 replica=1"]
-    with pytest.raises(DataError, match="gamma=200 replica=1 .* is damaged"):
-        contents(folder)
+    if name == "commit":
+        with pytest.warns(UserWarning, match="opens without gamma=200 replica=1"):
+            data = hpcsim.Dataset(folder)
+        assert (len(data), list(data.lost), data.finished) == (5, ["gamma=200 replica=1"], False)
+    else:
+        with pytest.raises(DataError, match="gamma=200 replica=1 .* is damaged"):
+            contents(folder)
     assert remade(folder, monkeypatch) == ({} if restart is None else {(200, 1): restart})
     assert contents(folder) == original[1]
     assert hpcsim.verify(folder).ok
@@ -110,7 +114,7 @@ def test_a_truncated_file_loses_only_the_runs_that_were_cut_off(folder, original
     assert list(found.damage) == ["data.h5", "gamma=300 replica=0", "gamma=300 replica=1"]
     assert "cut short" in str(found)
     assert hpcsim.status(folder).counts["damaged"] >= 1
-    with pytest.raises(DataError, match="damaged"):
+    with pytest.raises(DataError, match="damaged"), pytest.warns(UserWarning, match="gamma=300 replica=1"):
         contents(folder)
     assert remade(folder, monkeypatch) == {(300, 0): 0, (300, 1): 0}
     assert contents(folder) == original[1]
@@ -126,34 +130,31 @@ def test_damage_to_the_hdf5_structure_is_repaired_without_computing(folder, orig
 
 
 @pytest.mark.parametrize("size", [0, 10, 5000])
-def test_a_file_without_its_table_of_contents_is_refused_and_kept(folder, size):
+def test_a_file_with_nothing_to_read_is_kept_under_another_name_and_remade(folder, original, size):
     os.truncate(folder / "data.h5", size)
-    for action in (hpcsim.Dataset, hpcsim.verify, hpcsim.status, lambda path: hpcsim.simulate(study(), path)):
-        with pytest.raises(DataError, match="data.h5 cannot be read"):
-            action(folder)
-    assert (folder / "data.h5").stat().st_size == size
+    assert "cut short" in hpcsim.verify(folder).damage["data.h5"][0]
+    hpcsim.repair(folder, quiet=True)
+    assert contents(folder) == original[1]
+    assert (folder / "data.h5.damaged-1").stat().st_size == size
 
 
-def test_a_missing_or_foreign_file_is_named(folder, tmp_path):
+def test_a_foreign_file_is_named_and_keeps_no_run_from_being_read(folder, original, tmp_path):
     hpcsim.simulate(study(seed=2, gamma=400), tmp_path / "other", quiet=True)
     shutil.copy(tmp_path / "other" / "data.h5", folder / "data-002.h5")
-    with pytest.raises(DataError, match="data-002.h5 belongs to another data set"):
-        hpcsim.Dataset(folder)
-    (folder / "data-001.h5").unlink()
-    with pytest.raises(DataError, match="data-001.h5 is missing"):
-        hpcsim.Dataset(folder)
-    (folder / "data-002.h5").unlink()
-    assert not hpcsim.Dataset(folder).complete
+    assert hpcsim.verify(folder).damage == {"data-002.h5": ("belongs to another data set",)}
+    with pytest.warns(UserWarning, match="data-002.h5"):
+        assert contents(folder) == original[1]
+    with pytest.raises(DataError, match="data-002.h5 belongs to another data set.*Move it away"):
+        hpcsim.repair(folder)
 
 
-def test_no_flipped_bit_changes_what_is_read_unnoticed(folder, original):
-    part, rng, noticed = Folder.open(folder).parts[0], random.Random(1), 0
-    starts = [0, part.header.manifest_at, part.header.offsets_at, *(at for at in part.offsets[2] if at > 0)]
-    for offset in (start + rng.randrange(200) for start in starts * 12):
-        overwrite(part.path, offset)
-        try:
-            assert contents(folder) == original[1]
-        except DataError:
-            noticed += 1
-        overwrite(part.path, offset)
-    assert noticed > 70
+def test_a_bad_sector_is_damage_like_any_other(folder, monkeypatch):
+    bad, preadv = offset_of(folder / "data.h5", "runs/00003/commit"), os.preadv
+
+    def failing(descriptor, buffers, offset):
+        if offset in (0, bad) and os.readlink(f"/proc/self/fd/{descriptor}").endswith("data.h5"):
+            raise OSError(errno.EIO, "Input/output error")
+        return preadv(descriptor, buffers, offset)
+
+    monkeypatch.setattr(os, "preadv", failing)
+    assert list(hpcsim.verify(folder).damage) == ["data.h5", "gamma=200 replica=1"]

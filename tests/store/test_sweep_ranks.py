@@ -59,7 +59,7 @@ def test_kills_at_random_moments_lose_nothing_committed(case, tmp_path, mpio, se
     assert done.returncode == 0, done.stderr
     assert contents(tmp_path) == case[1]
     assert hpcsim.verify(tmp_path).ok
-    assert sorted(files(tmp_path)) == ["data.h5", "study.toml"]
+    assert sorted(files(tmp_path)) == ["data.h5", "data.index", "study.toml"]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_signal_to_one_rank_commits_and_stops_all(case, tmp_path, name, ranks,
     assert "Traceback" not in stopped.stderr
     assert 0 < sum(committed(tmp_path).values()) < 8 * FRAMES
     assert not hpcsim.Dataset(tmp_path).finished
-    assert sorted(files(tmp_path)) == ["data.h5", "study.toml"]
+    assert sorted(files(tmp_path)) == ["data.h5", "data.index", "study.toml"]
     hpcsim.simulate(case[0], tmp_path, quiet=True)
     assert contents(tmp_path) == case[1]
 

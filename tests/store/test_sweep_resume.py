@@ -10,11 +10,12 @@ import pytest
 from sweep_support import STREAM, before_write, contents, files, in_small_chunks, study, study_text
 
 import hpcsim
-from hpcsim import engine, sweep, work
+from hpcsim import engine
 from hpcsim.errors import DataError, DeviceError, InputError, SimulationError
 from hpcsim.parallel import World
 from hpcsim.store import disk, sinks
 from hpcsim.store.checkup import Restart
+from hpcsim.sweep import advancing, balance
 
 
 class Crash(BaseException):
@@ -32,7 +33,7 @@ def simulate(folder, **changes):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(engine, "stream", in_small_chunks)
-    monkeypatch.setattr(sweep, "COMMIT_EVERY", 0.0)
+    monkeypatch.setattr(advancing, "COMMIT_EVERY", 0.0)
 
 
 @pytest.fixture
@@ -167,7 +168,9 @@ def test_edits_to_the_folders_study_survive_another_study(tmp_path):
     assert kept == [edited, study_text(gamma=200), study_text(gamma=300)]
 
 
-def test_a_failed_run_is_reported_after_the_others_finish(tmp_path, monkeypatch):
+def test_a_failed_run_keeps_its_frames_and_is_reported_after_the_others_finish(tmp_path, monkeypatch):
+    unbroken = contents(simulate(tmp_path / "unbroken", replicas=1).path)
+
     def failing(jobs, backend, headings):
         for chunk in in_small_chunks(jobs, backend, headings):
             if jobs[chunk.job].spec.model.gamma != 200 or chunk.first_frame == 0:
@@ -180,7 +183,10 @@ def test_a_failed_run_is_reported_after_the_others_finish(tmp_path, monkeypatch)
         with pytest.raises(SimulationError, match=r"(?s)1 run failed.*gamma=200 replica=0: it blew up"):
             simulate(tmp_path, replicas=1)
     data = hpcsim.Dataset(tmp_path)
-    assert (len(data), data.finished, data.complete) == (2, True, False)
+    assert (len(data), data.finished, data.complete) == (3, True, False)
+    assert [(run.frames, run.failure) for run in data] == [(8, None), (4, "it blew up"), (8, None)]
+    assert data[1].positions[:].tobytes() == unbroken[200, 0][0][: 4 * 36 * 8]
+    assert [run.params["gamma"] for run in data.without_failed()] == [100, 300]
     assert dict(data.failed) == {"gamma=200 replica=0": "it blew up"}
     assert hpcsim.status(tmp_path).counts == {"done": 2, "failed": 1}
     assert hpcsim.verify(tmp_path).ok
@@ -237,8 +243,10 @@ def test_several_nodes_need_mpio_or_a_coherent_file_system(tmp_path, monkeypatch
 @pytest.mark.parametrize("ranks", [1, 3, 16, 300])
 def test_ranks_get_even_shares(ranks):
     costs = np.random.default_rng(ranks).lognormal(size=200)
-    shares = work.assign([work.Task(str(k), 1, Restart(), cost) for k, cost in enumerate(costs)], ranks)
-    assert sorted(int(task.key) for share in shares for task in share) == list(range(200))
+    shares = balance.assign(
+        [balance.PendingRun(str(k), 1, Restart(), cost) for k, cost in enumerate(costs)], ranks
+    )
+    assert sorted(int(task.identity) for share in shares for task in share) == list(range(200))
     longest = max(sum(task.cost for task in share) for share in shares)
     assert longest <= 1.02 * max(costs.sum() / ranks, costs.max())
 

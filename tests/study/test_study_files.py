@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hpcsim import study as studies
-from hpcsim import work
 from hpcsim.errors import InputError
 from hpcsim.study import grid
+from hpcsim.sweep import room
 
 TEXT = """seed = 7
 
@@ -44,7 +44,7 @@ def test_a_study_is_the_union_of_its_grids():
     assert [(point.f, point.gamma) for point in study.points] == [*first, (4, 500)]
     assert (study.seed, study.swept, study.fixed, study.melting) == (7, ("f", "gamma"), ("kind", "n"), None)
     assert study.label(study.points[-1]) == "f=4 gamma=500"
-    assert len(work.run_specs(study)) == 27
+    assert len(room.run_specs(study)) == 27
 
 
 @given(
@@ -167,11 +167,11 @@ def test_no_value_ends_in_another_kind_of_error(line, value, piece):
     else:
         lines[line] = f"{pieces[0].strip('[]') or 'dt'} = {value}"
     with contextlib.suppress(InputError):
-        assert all(spec.dt > 0 for spec in work.run_specs(studies.parse("\n".join(lines))).values())
+        assert all(spec.dt > 0 for spec in room.run_specs(studies.parse("\n".join(lines))).values())
 
 
 @pytest.mark.parametrize("name", studies.presets())
 def test_each_preset_can_run_and_init_keeps_its_meaning(tmp_path, name):
     preset = studies.load(name.upper())
-    assert len(work.run_specs(preset)) == len(preset.points) * preset.run.replicas
+    assert len(room.run_specs(preset)) == len(preset.points) * preset.run.replicas
     assert meaning(studies.load(studies.init(name, tmp_path / "study.toml"))) == meaning(preset)

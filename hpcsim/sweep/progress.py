@@ -14,26 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpcsim.store.folder import Folder
-from hpcsim.work import Task, stored_spec
+from hpcsim.sweep.balance import PendingRun
+from hpcsim.sweep.wording import counted, duration
 
 _SPEED_FILE = ".speed"  # units of RunSpec.cost a second, as last measured in this folder
 _LOG_EVERY = 30.0  # seconds
-
-
-def duration(seconds: float) -> str:
-    for unit, size, limit in (("s", 1, 120), ("min", 60, 120), ("h", 3600, 72)):
-        if seconds < size * limit:
-            value = seconds / size
-            return f"{value:.1f} {unit}" if value < 10 else f"{value:.0f} {unit}"
-    return f"{seconds / 86400:,.1f} days"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
-    return [*lines[:most], f"... and {len(lines) - most:,} more"] if len(lines) > most else list(lines)
 
 
 def last_speed(folder: Path) -> float | None:
@@ -57,15 +42,15 @@ class Reading:
 
 
 class Progress:
-    """While active, reports on `tasks` from a thread of its own."""
+    """While active, reports on `pending` from a thread of its own."""
 
-    def __init__(self, folder: Folder, tasks: Sequence[Task], quiet: bool) -> None:
+    def __init__(self, folder: Folder, pending: Sequence[PendingRun], quiet: bool) -> None:
         self._folder, self._quiet = folder, quiet
-        self._tasks = [task for task in tasks if task.cost > 0]
+        self._pending = [run for run in pending if run.cost > 0]
         self._steps = [
-            stored_spec(folder.chains[task.key].entry).total_steps(task.frames) for task in self._tasks
+            folder.runs[run.identity].entry.run_spec().total_steps(run.frames) for run in self._pending
         ]
-        self._frames = sum(task.frames - task.restart.frames for task in self._tasks)
+        self._frames = sum(run.frames - run.restart.frames for run in self._pending)
         self._began = time.monotonic()
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._report, name="hpcsim-progress", daemon=True)
@@ -81,17 +66,17 @@ class Progress:
     def read(self) -> Reading:
         runs = frames = particle_steps = 0
         cost = cost_left = 0.0
-        for task, last_step in zip(self._tasks, self._steps, strict=True):
-            chain = self._folder.chains[task.key]
-            commit = chain.committed()
-            steps = max(0, commit.step - task.restart.step) if commit else 0
-            share = min(1.0, steps / max(1, last_step - task.restart.step))
-            over = commit is not None and (commit.frames >= task.frames or bool(commit.failure))
+        for run, last_step in zip(self._pending, self._steps, strict=True):
+            storage = self._folder.runs[run.identity]
+            commit = storage.committed()
+            steps = max(0, commit.step - run.restart.step) if commit else 0
+            share = min(1.0, steps / max(1, last_step - run.restart.step))
+            over = commit is not None and (commit.frames >= run.frames or bool(commit.failure))
             runs += over
-            frames += max(0, commit.frames - task.restart.frames) if commit else 0
-            particle_steps += steps * chain.entry.n
-            cost += task.cost * share
-            cost_left += 0.0 if over else task.cost * (1 - share)
+            frames += max(0, commit.frames - run.restart.frames) if commit else 0
+            particle_steps += steps * storage.entry.n
+            cost += run.cost * share
+            cost_left += 0.0 if over else run.cost * (1 - share)
         return Reading(runs, frames, particle_steps, cost, cost_left)
 
     def summary(self) -> str:
@@ -111,7 +96,7 @@ class Progress:
         row, text, cost = bar.add_task("starting", total=1.0), "starting", 0.0
         logged = self._began - _LOG_EVERY + 5
         with bar if on_terminal else contextlib.nullcontext():
-            while not self._ended.wait(max(1.0, len(self._tasks) / 1000)):
+            while not self._ended.wait(max(1.0, len(self._pending) / 1000)):
                 reading, now = self.read(), time.monotonic()
                 if reading.cost != cost:  # Commits come in steps; between them the rate would seem to fall.
                     cost, text = reading.cost, self._describe(reading, now - self._began)
@@ -129,7 +114,7 @@ class Progress:
         with contextlib.suppress(OSError):  # Only `status` would miss it.
             (self._folder.path / _SPEED_FILE).write_text(repr(speed))
         return (
-            f"{reading.runs:,}/{len(self._tasks):,} runs, {reading.frames:,}/{self._frames:,} frames, "
+            f"{reading.runs:,}/{len(self._pending):,} runs, {reading.frames:,}/{self._frames:,} frames, "
             f"{reading.particle_steps / seconds:.3g} particle-steps/s, "
             f"{duration(reading.cost_left / speed)} left"
         )

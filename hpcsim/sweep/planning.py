@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hpcsim import backends, engine, work
-from hpcsim import study as studies
+from hpcsim import backends, engine
 from hpcsim.engine import RunSpec
-from hpcsim.progress import counted, duration, first_few
 from hpcsim.store import disk
 from hpcsim.store.records import Commit
+from hpcsim.study import Study
+from hpcsim.sweep import preparation, room
+from hpcsim.sweep.wording import counted, duration, first_few
 
 _TRIAL_SECONDS = 0.7  # the least that the last, longest trial takes
 _TRIAL_RUNS_PER_UNIT = 4
@@ -38,13 +39,13 @@ class Plan:
     notes: tuple[str, ...] = ()  # on the models, such as their lattices
 
     def __str__(self) -> str:
-        room = "" if self.disk_bytes <= self.free_bytes else ": NOT ENOUGH"
+        shortage = "" if self.disk_bytes <= self.free_bytes else ": NOT ENOUGH"
         rows = {
             "Points": f"{self.points:,}",
             "Runs": f"{self.runs:,}",
             "Frames": f"{self.frames:,}",
             "Work": f"{self.particle_steps:.3g} particle-steps" if self.particle_steps else "none left",
-            "Disk": f"{disk.in_units(self.disk_bytes)} ({disk.in_units(self.free_bytes)} free{room})",
+            "Disk": f"{disk.in_units(self.disk_bytes)} ({disk.in_units(self.free_bytes)} free{shortage})",
         }
         if self.seconds is not None and self.shortest_seconds is not None:
             rows["Time"] = (
@@ -61,23 +62,24 @@ class Plan:
 
 
 def plan(
-    study: str | os.PathLike[str] | studies.Study,
+    study: str | os.PathLike[str] | Study,
     output: str | os.PathLike[str] | None = None,
     device: str = "auto",
     trial: bool = True,
 ) -> Plan:
     """Check a study and estimate its cost. With `output`, only what that folder lacks counts."""
-    study = work.study_for(study, output)
-    specs, frames = work.run_specs(study), study.run.frames
-    folder = None if output is None else work.folder_for(study, output)
+    study = preparation.study_for(study, output)
+    specs = room.run_specs(study)
+    folder = None if output is None else preparation.folder_for(study, output)
 
     left: list[RunSpec] = []
     costs, particle_steps = [], 0
-    for key, spec in specs.items():
-        commit = (folder and key in folder.chains and folder.chains[key].committed()) or Commit()
+    for identity, spec in specs.items():
+        storage, frames = folder.runs.get(identity) if folder else None, study.runs[identity].frames
+        commit = (storage and storage.committed()) or Commit()
         if commit.frames < frames and not commit.failure:
             left.append(spec)
-            costs.append(work.remaining_cost(spec, frames, commit.step))
+            costs.append(spec.cost_after(commit.step, frames))
             particle_steps += (spec.total_steps(frames) - commit.step) * spec.model.n
 
     backend = backends.get(device) if trial and left else None
@@ -87,9 +89,9 @@ def plan(
     result = Plan(
         points=len(study.points),
         runs=len(specs),
-        frames=len(specs) * frames,
+        frames=study.frames,
         particle_steps=particle_steps,
-        disk_bytes=work.missing_bytes(study, specs, folder),
+        disk_bytes=room.missing_bytes(study, specs, folder),
         free_bytes=disk.free_bytes(folder.path if folder else Path()),
         useful_ranks=ranks,
         useful_gpus=math.ceil(ranks / per_gpu),
@@ -130,9 +132,7 @@ def _trial(sample: Sequence[RunSpec], backend: backends.Backend) -> float:
         for chunk in engine.stream(jobs, backend):
             states[chunk.job] = chunk.state
         seconds = time.perf_counter() - began
-        cost = sum(
-            work.remaining_cost(job.spec, job.frames, step) for job, step in zip(jobs, before, strict=True)
-        )
+        cost = sum(job.spec.cost_after(step, job.frames) for job, step in zip(jobs, before, strict=True))
         if seconds >= _TRIAL_SECONDS:
             return cost / seconds
         cost_each = cost / len(jobs) * min(30.0, max(2.0, 1.3 * _TRIAL_SECONDS / seconds))

@@ -1,0 +1,89 @@
+"""One rank's share of a sweep: advance, write, commit."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from hpcsim import engine
+from hpcsim.backends import Backend
+from hpcsim.errors import DeviceError
+from hpcsim.store.checkup import Restart
+from hpcsim.store.folder import Folder
+from hpcsim.store.records import particle_table
+from hpcsim.store.sinks import PositionalSink
+from hpcsim.store.storage import RunStorage
+from hpcsim.store.writer import Committer, ImagesOverflow, RunWriter
+from hpcsim.sweep.balance import PendingRun
+from hpcsim.sweep.stopping import StopRequest
+
+COMMIT_EVERY = 2.0  # seconds
+
+
+def advance(
+    folder: Folder, pending: Sequence[PendingRun], backend: Backend, sink: PositionalSink, stop: StopRequest
+) -> None:
+    """Carry these runs on until they are done or a stop is due, and close the sink."""
+    try:
+        jobs, writers = _begin(folder, pending, backend.name, sink)
+        sink.sync()
+        headings = "headings" in next(iter(folder.runs.values())).entry.arrays
+        with closing(Committer(sink, COMMIT_EVERY)) as committer:
+            try:
+                with closing(engine.stream(jobs, backend, headings=headings)) as chunks:
+                    for chunk in chunks:
+                        stopping = stop.due()
+                        _write(chunk, jobs[chunk.job].spec, writers[chunk.job])
+                        committer.note(writers[chunk.job])
+                        if stopping:
+                            break
+            except DeviceError:
+                if stop.signal is None:  # The same signal may have ended the compiler.
+                    raise
+            committer.flush()
+    except BaseException:
+        sink.abandon()
+        raise
+    sink.close()
+
+
+def _begin(
+    folder: Folder, pending: Sequence[PendingRun], device: str, sink: PositionalSink
+) -> tuple[list[engine.Job], list[RunWriter]]:
+    """Rewind each run to its restart. For some damage that is all that it takes."""
+    jobs, writers = [], []
+    for run in pending:
+        storage = folder.runs[run.identity]
+        spec = storage.entry.run_spec()
+        state = _state(storage, run.restart, spec)
+        particles = particle_table(spec.model.types, spec.model.active)
+        writer = RunWriter(sink, storage, particles, run.restart, device, state.retries if state else 0)
+        if run.restart.frames < run.frames:
+            jobs.append(engine.Job(spec, run.frames, state))
+            writers.append(writer)
+    return jobs, writers
+
+
+def _state(storage: RunStorage, restart: Restart, spec: engine.RunSpec) -> engine.State | None:
+    if restart.segment < 0:
+        return None
+    if not (checkpoint := storage.segments[restart.segment].checkpoint(restart.slot)):
+        raise storage.damaged("its checkpoint")
+    return engine.State.from_bytes(spec.model, checkpoint.state)
+
+
+def _write(chunk: engine.Chunk, spec: engine.RunSpec, writer: RunWriter) -> None:
+    if writer.failure:
+        return
+    failure = chunk.failure
+    if count := len(chunk.positions):
+        steps = spec.total_steps(1) + (chunk.first_frame + np.arange(count)) * spec.frame_steps
+        arrays = {"positions": chunk.positions, "images": chunk.images, "headings": chunk.headings}
+        try:
+            writer.append(chunk.first_frame, arrays, {"time": steps * spec.dt, **chunk.observables})
+        except ImagesOverflow as overflow:
+            failure = f"{overflow}, more than its file has room for; simulate it into a new folder"
+    if failure:
+        writer.fail(failure, chunk.state.retries)
+    else:
+        writer.reached(chunk.state.step, chunk.state.retries, chunk.state.to_bytes())

@@ -1,0 +1,68 @@
+"""The room that a study's runs need in a folder."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from hpcsim import engine
+from hpcsim.engine import RunSpec, State
+from hpcsim.errors import InputError
+from hpcsim.store.folder import Folder
+from hpcsim.store.manifest import Entry
+from hpcsim.study import PlannedRun, Study, run_name
+
+
+def run_specs(study: Study) -> dict[str, RunSpec]:
+    """Every run of the study, by identity. An unsafe time step is refused here, before any work."""
+    specs: dict[str, RunSpec] = {}
+    first_replicas: dict[tuple[int, str], RunSpec] = {}  # Choosing a time step is slow.
+    for identity, run in study.runs.items():
+        point = id(run.model), run.settings["start"]
+        if point not in first_replicas:
+            try:
+                first_replicas[point] = run.spec()
+            except InputError as error:
+                raise InputError(f"[run] at {study.label(run.model)}: {error}") from None
+        specs[identity] = dataclasses.replace(first_replicas[point], replica=run.replica)
+    return specs
+
+
+def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder | None) -> list[Entry]:
+    """For what the study asks for and the folder has no room for, and for frames whose file is lost."""
+    stored, entries = folder.runs if folder else {}, []
+    for identity in {**study.runs, **stored}:
+        run = study.runs.get(identity)
+        if storage := stored.get(identity):
+            gaps = storage.gaps(run.frames if run else 0)
+            entries += [_covering(storage.entry, storage.entry.run_spec(), gap) for gap in gaps]
+        elif run:
+            spec = specs[identity]
+            entries.append(_covering(_new_entry(identity, run, spec, study), spec, range(run.frames)))
+    return entries
+
+
+def missing_bytes(study: Study, specs: Mapping[str, RunSpec], folder: Folder | None) -> int:
+    cut_off = sum(file.missing_bytes for file in folder.files) if folder else 0
+    return cut_off + sum(entry.disk_bytes for entry in missing_entries(study, specs, folder))
+
+
+def _new_entry(identity: str, run: PlannedRun, spec: RunSpec, study: Study) -> Entry:
+    model = run.model
+    return Entry(
+        key=identity,
+        name=run_name(model.params, study.swept, run.replica),
+        params=model.params,
+        replica=run.replica,
+        n=model.n,
+        box=model.box.tolist(),
+        frames=run.frames,
+        arrays=["positions", "images", "headings"] if run.settings["headings"] else ["positions", "images"],
+        observables=list(engine.OBSERVABLES),
+        settings=run.settings,
+        spec=spec.record(),
+        state_bytes=State.nbytes(model),
+    )
+
+
+def _covering(entry: Entry, spec: RunSpec, frames: range) -> Entry:
+    wide = spec.most_crossings(frames.stop) > 32_767
+    return dataclasses.replace(entry, first_frame=frames.start, frames=len(frames), wide_images=wide)
