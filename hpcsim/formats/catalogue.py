@@ -12,6 +12,8 @@ import numpy as np
 from hpcsim.errors import InputError
 from hpcsim.formats.continuity import continues
 from hpcsim.formats.frame import Frame, blank_index
+from hpcsim.formats.pieces import Name
+from hpcsim.formats.run import FileRun
 from hpcsim.trajectory import Run
 
 
@@ -50,15 +52,17 @@ class Catalogue:
 
     def refuse_piece(self, run: Run) -> None:
         """Refuse a run that goes on from one that is here, or leads up to it. Call it after `twin_of`."""
-        for start, others in self._by_start[_point(run)].items():
-            for other in others if start != run.times[0] else ():
-                before, after = (other, run) if start < run.times[0] else (run, other)
-                if _goes_on(before, after):
-                    raise InputError(
-                        f"{after.name} goes on from {before.name}, so it is no replica. Nothing was added: a "
-                        "stored run is never changed. Import all its pieces in one call (tables: in one "
-                        "file) into a new folder. If they are independent, pass join=False or --no-join."
-                    )
+        by_start, start = self._by_start[_point(run)], run.times[0]
+        earlier = by_start.get(max((time for time in by_start if time < start), default=np.nan), [])
+        later = by_start.get(min((time for time in by_start if time > start), default=np.nan), [])
+        for before, after in (*((other, run) for other in earlier), *((run, other) for other in later)):
+            judged_already = isinstance(before, FileRun) and isinstance(after, FileRun)  # as they were read
+            if not judged_already and _goes_on(before, after):
+                raise InputError(
+                    f"{after.name} goes on from {before.name}, so it is no replica. Nothing was added: a "
+                    "stored run is never changed. Import all its pieces in one call (tables: in one file) "
+                    "into a new folder. If they are independent, pass join=False or --no-join."
+                )
 
     def _ending_alike(self, run: Run) -> list[Run]:
         """Reaching a last frame can take a pass over the file, so only a point with several runs pays."""
@@ -91,6 +95,8 @@ class _AsSource:
 
 
 def _goes_on(before: Run, after: Run) -> bool:
+    if Name.of(before.name).is_other_replica(Name.of(after.name)):
+        return False
     filmed = before.may_be_filmed and after.may_be_filmed
     if (
         filmed

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hpcsim.formats.frame import FormatProblem, Frame, Source, stated
+from hpcsim.formats.frame import FormatProblem, Frame, Source, Stretch, stated
+from hpcsim.formats.options import DECOMPRESSION_ERRORS
 
 _PRINTED = 1e-5  # of the box: how well two files agree on one frame
 _CLOSE = 0.25  # of the distance between a particle's places in unrelated frames
@@ -25,51 +26,64 @@ def continues(before: Source, after: Source, vouched: bool = False) -> bool:
     gap = new[0] - old[last]
     if last < 0 or (gap > 0 and last < len(old) - 1):
         return False
-    try:
-        end, start = before.read(last), after.read(0)
-        if not _same_particles(end, start):
-            return False
-        if gap == 0 or vouched:
-            return gap > 0 or _same_frame(end, start)
-        jump, close = _distance(end, start), _is_close(end, start)
-        if len(old) > 1:
-            interval, stride = old[-1] - old[-2], _distance(before.read(last - 1), end)
-        elif len(new) > 1:
-            interval, stride = new[1] - new[0], _distance(start, after.read(1))
-        else:
-            return close
-    except (FormatProblem, EOFError):  # It is reported when that frame is read for its own sake.
+    end, start = sound_frame(before, last), sound_frame(after, 0)
+    if end is None and gap == 0 and last > 0:  # The job was stopped while it wrote that frame.
+        return continues(Stretch(before, 0, last), after, vouched)
+    if end is None or start is None or not _same_particles(end, start):
         return False
-    plausible = jump <= _FASTEST * stride * max(gap / abs(interval or gap), 1) + _PRINTED * _size(end)
-    return plausible and (close or gap <= 1.5 * interval)
+    if gap == 0:
+        return _same_frame(end, start)
+    if vouched or len(old) == len(new) == 1:
+        return vouched or _is_close(end, start)
+    if len(old) > 1:
+        interval, near, beside = old[-1] - old[-2], end, sound_frame(before, last - 1)
+    else:
+        interval, near, beside = new[1] - new[0], start, sound_frame(after, 1)
+    if beside is None or interval <= 0 or not _same_particles(near, beside):
+        return False
+    reach = _FASTEST * _distance(near, beside) * max(gap / interval, 1) + _PRINTED * _size(end)
+    return _distance(end, start) <= reach and (gap <= 1.5 * interval or _is_close(end, start))
 
 
 def repeats_last_frame(before: Source, after: Source) -> bool:
     """Whether `before` moves, and `after` starts with its last frame, whatever their steps say."""
-    try:
-        end = before.read(len(before.index) - 1)
-        return _same_frame(end, after.read(0)) and not _same_frame(before.read(0), end)
-    except (FormatProblem, EOFError):
-        return False
+    first, end, start = (
+        sound_frame(before, 0),
+        sound_frame(before, len(before.index) - 1),
+        sound_frame(after, 0),
+    )
+    return bool(first and end and start and _same_frame(end, start) and not _same_frame(first, end))
 
 
 def is_next_frame(before: Source, after: Source) -> bool:
     """Whether two files of one frame each show the same particles a moment apart."""
-    try:
-        end, start = before.read(0), after.read(0)
-    except (FormatProblem, EOFError):
+    end, start = sound_frame(before, 0), sound_frame(after, 0)
+    if end is None or start is None or not _same_particles(end, start):
         return False
-    return _same_particles(end, start) and _distance(end, start) > 0 and _is_close(end, start)
+    return _distance(end, start) > 0 and _is_close(end, start)
+
+
+def sound_frame(source: Source, number: int) -> Frame | None:
+    """Damage is reported when the frame is read for its own sake."""
+    try:
+        frame = source.read(number)
+    except (FormatProblem, *DECOMPRESSION_ERRORS, OSError):
+        return None
+    return frame if frame.positions.size and (np.abs(frame.positions) < 1e30).all() else None
 
 
 def _same_particles(one: Frame, other: Frame) -> bool:
     return (
         one.positions.shape == other.positions.shape
-        and one.positions.size > 0
         and one.periodic == other.periodic
         and np.array_equal(np.asarray(one.ids), np.asarray(other.ids))
-        and np.array_equal(np.asarray(one.species), np.asarray(other.species))
+        and np.array_equal(_species(one), _species(other))
     )
+
+
+def _species(frame: Frame) -> np.ndarray:
+    species = np.empty(0) if frame.species is None else frame.species
+    return species if frame.tracked else np.sort(species)
 
 
 def _same_frame(one: Frame, other: Frame) -> bool:

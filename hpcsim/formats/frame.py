@@ -51,6 +51,19 @@ class Source(Protocol):
         """Give up the file handle."""
 
 
+class Stretch:
+    """Consecutive frames of a file."""
+
+    def __init__(self, source: Source, start: int, stop: int) -> None:
+        self._source, self._start, self.index = source, start, source.index[start:stop]
+
+    def read(self, number: int) -> Frame:
+        return self._source.read(self._start + number)
+
+    def close(self) -> None:
+        self._source.close()
+
+
 def blank_index(frames: int) -> np.ndarray:
     return np.full((frames, INDEX.itemsize // 8), np.nan).view(INDEX)[:, 0]
 

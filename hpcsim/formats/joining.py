@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from hpcsim.formats.continuity import clock, continues, repeats_last_frame
-from hpcsim.formats.frame import FormatProblem, Frame, Source
+from hpcsim.formats.continuity import clock, continues, repeats_last_frame, sound_frame
+from hpcsim.formats.frame import FormatProblem, Frame, Source, Stretch
 
 
 class Joined:
@@ -51,12 +51,16 @@ class Joined:
     def close(self) -> None:
         self._pieces[self._open].close()
 
-    def _read(self, k: int, number: int) -> Frame:
+    def _turn_to(self, k: int) -> Source:
+        """Only one piece is open at a time."""
         if k != self._open:
             self.close()
             self._open = k
+        return self._pieces[k]
+
+    def _read(self, k: int, number: int) -> Frame:
         try:
-            return self._pieces[k].read(int(number))
+            return self._turn_to(k).read(int(number))
         except FormatProblem as error:
             raise FormatProblem(f"in {self._names[k]}, {error}" if self._names else error) from None
 
@@ -64,25 +68,12 @@ class Joined:
         """A restart may count crossings anew. The frame that both pieces have tells by how many."""
         if (seam := self._seams[k - 1]) is None:
             return 0
-        old, new = self._read(k - 1, seam), self._read(k, 0)
-        if old.images is None or new.images is None or new.box is None or not new.tracked:
+        old, new = sound_frame(self._turn_to(k - 1), seam), self._read(k, 0)
+        if old is None or old.images is None or new.images is None or new.box is None or not new.tracked:
             return 0
         edges = np.where(new.box > 0, new.box, np.inf)[: new.positions.shape[1]]
         lost = np.rint((old.positions - new.positions) / edges + old.images - new.images)
         return lost if lost.any() else 0
-
-
-class _Stretch:
-    """Consecutive frames of a file."""
-
-    def __init__(self, source: Source, start: int, stop: int) -> None:
-        self._source, self._start, self.index = source, start, source.index[start:stop]
-
-    def read(self, number: int) -> Frame:
-        return self._source.read(self._start + number)
-
-    def close(self) -> None:
-        self._source.close()
 
 
 def without_repeats(source: Source) -> Source:
@@ -90,7 +81,7 @@ def without_repeats(source: Source) -> Source:
     starts = np.flatnonzero(np.diff(clock(source)) <= 0) + 1
     if len(starts) == 0 or (np.diff(source.index["time"]) > 0).all():
         return source
-    stretches = [_Stretch(source, *ends) for ends in pairwise([0, *starts, len(source.index)])]
+    stretches = [Stretch(source, *ends) for ends in pairwise([0, *starts, len(source.index)])]
     # Two runs from one starting frame also share a frame. Only going back to a later one is a restart.
     restarted = clock(source)[starts].min() > clock(source)[0] or len(stretches[0].index) == 1
     if restarted and all(continues(before, after) for before, after in pairwise(stretches)):

@@ -14,6 +14,8 @@ import numpy as np
 from hpcsim.errors import InputError
 from hpcsim.formats.frame import FormatProblem
 
+DECOMPRESSION_ERRORS = (EOFError, LZMAError, ZlibError, BadZipFile)
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -94,7 +96,7 @@ def naming(where: object, advice: str = "") -> Iterator[None]:
         yield
     except FormatProblem as error:
         raise InputError(f"{where}: {error}.{advice}") from None
-    except (EOFError, LZMAError, ZlibError, BadZipFile) as error:
+    except DECOMPRESSION_ERRORS as error:
         raise InputError(f"{where}: the compressed data is damaged or cut short ({error}).{advice}") from None
     except OSError as error:
         raise InputError(f"{where}: it cannot be read ({error.strerror or error}).") from None

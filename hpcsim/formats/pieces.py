@@ -5,12 +5,42 @@ A piece that passed for a replica would put a run's training frames beside its t
 
 import re
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.formats.continuity import clock, continues, is_next_frame, repeats_last_frame
 from hpcsim.formats.frame import Frame, Source
+
+_REPLICA = re.compile(r"(?<![a-z])(seed|rep|replica)[-_=]?$", re.IGNORECASE)
+
+
+class Name(NamedTuple):
+    """A file's path, split so that dump.900 comes before dump.1000."""
+
+    words: list[str]
+    numbers: list[int]
+
+    @classmethod
+    def of(cls, path: str) -> "Name":
+        parts = re.split(r"([0-9]{1,30})", path)
+        return cls(parts[::2], [int(digits) for digits in parts[1::2]])
+
+    def differences(self, other: "Name") -> list[tuple[str, int, int]]:
+        """Each number that differs: the text before it, its value here, and its value in `other`."""
+        triples = zip(self.words, self.numbers, other.numbers, strict=False)
+        return [triple for triple in triples if triple[1] != triple[2]]
+
+    def is_other_replica(self, other: "Name") -> bool:
+        return self.words == other.words and any(
+            _REPLICA.search(word) for word, _, _ in self.differences(other)
+        )
+
+    def precedes(self, other: "Name") -> bool:
+        """Whether the names are alike but for one number, which may come twice and is larger in `other`."""
+        changes = {(mine, theirs) for _, mine, theirs in self.differences(other)}
+        return self.words == other.words and len(changes) == 1 and self.numbers < other.numbers
 
 
 class Piece:
@@ -21,8 +51,7 @@ class Piece:
         self._ends: dict[int, Frame] = {}
         self.start, self.end = clock(source)[[0, -1]].tolist()
         self.has_clock = not np.isnan([self.index["step"][0], self.index["time"][0]]).all()
-        parts = re.split(r"(\d+)", name, flags=re.ASCII)
-        self.words, self.numbers = parts[::2], [int(digits) for digits in parts[1::2]]
+        self.split_name = Name.of(name)
 
     def read(self, number: int) -> Frame:
         if number in self._ends:
@@ -81,30 +110,30 @@ def in_one_run(pieces: list[Piece]) -> list[Piece]:
 
 
 def _in_order(pieces: list[Piece]) -> list[Piece]:
-    return sorted(pieces, key=lambda piece: (piece.start, piece.words, piece.numbers))
+    return sorted(pieces, key=lambda piece: (piece.start, piece.split_name))
 
 
 def _unlikeness(one: Piece, other: Piece) -> tuple[bool, int]:
-    """Of their names: seed1.200.dump is more like seed1.100.dump than like seed2.100.dump."""
-    return one.words != other.words, sum(a != b for a, b in zip(one.numbers, other.numbers, strict=False))
+    """Of their names: a/dump.200 is more like a/dump.100 than like b/dump.100."""
+    return one.split_name.words != other.split_name.words, len(one.split_name.differences(other.split_name))
 
 
 def _goes_on(before: Piece, after: Piece) -> bool:
     single = len(before.index) == len(after.index) == 1
-    if single and before.words != after.words:
+    if before.split_name.is_other_replica(after.split_name):
         return False
-    differing = {pair for pair in zip(before.numbers, after.numbers, strict=False) if pair[0] != pair[1]}
-    named_by_step = single and differing == {(before.start, after.start)}
-    found = continues(before, after, vouched=named_by_step)
+    if single and before.split_name.words != after.split_name.words:
+        return False
+    found = continues(before, after, vouched=single and before.split_name.precedes(after.split_name))
     before.rest()
     return found
 
 
 def _goes_on_uncounted(before: Piece, after: Piece) -> bool:
     """For the next file by name, if its steps start anew or it has none."""
-    if before.start != after.start:
+    if before.start != after.start or before.split_name.is_other_replica(after.split_name):
         return False
     if len(before.index) > 1:
         return repeats_last_frame(before, after)
-    in_a_series = _unlikeness(before, after) == (False, 1) and len(after.index) == 1
+    in_a_series = before.split_name.precedes(after.split_name) and len(after.index) == 1
     return in_a_series and not after.has_clock and is_next_frame(before, after)

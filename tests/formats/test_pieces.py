@@ -58,7 +58,7 @@ def test_files_without_steps_go_in_order_of_their_numbers(opened, saved):
 def test_replicas_in_pieces_stay_apart(saved, tmp_path, length):
     walks = [walk(seed, stride=5) for seed in range(2)]
     files = [
-        saved(piece(paths, range(t, t + length)), f"seed{seed}/run.{100 * t}.dump")
+        saved(piece(paths, range(t, t + length)), f"job{seed}/run.{100 * t}.dump")
         for seed, paths in enumerate(walks)
         for t in range(0, 12, length)
     ]
@@ -72,6 +72,17 @@ def test_replicas_in_pieces_stay_apart(saved, tmp_path, length):
 def test_unrelated_runs_are_replicas_whatever_their_steps(saved, tmp_path, second):
     files = saved(piece(walk(0), range(5)), "1.dump"), saved(piece(walk(1), second), "2.dump")
     assert [run.replica for run in hpcsim.import_files(files, tmp_path / "out").dataset] == [0, 1]
+
+
+def test_snapshots_go_by_their_names(saved, tmp_path):
+    for stem, runs in (("snap", 1), ("seed", 3)):
+        files = [saved(piece(walk(k), [k]), f"{stem}{k}.dump") for k in range(3)]
+        assert len(hpcsim.import_files(files, tmp_path / stem).dataset) == runs
+
+
+def test_a_restart_replaces_the_frame_that_was_cut_short(opened, saved):
+    files = saved(piece(walk(0), range(5))[:-99], "1.dump"), saved(piece(walk(0), range(4, 9)), "2.dump")
+    assert_allclose(opened(files).unwrapped[:], walk(0)[:9], atol=1e-5)
 
 
 def test_runs_from_one_start_are_never_one_run(saved, tmp_path):
