@@ -21,7 +21,7 @@ import numpy as np
 
 import hpcsim
 from hpcsim import backends, parallel
-from hpcsim.backends import compiler
+from hpcsim.backends import compiler, cuda
 from hpcsim.errors import DeviceError, HpcsimError, require
 from hpcsim.files import nearest_existing, real_path
 from hpcsim.store import disk, sinks
@@ -110,8 +110,13 @@ def _has_gpu() -> bool:
 
 def _gpu() -> Finding:
     cards = [line for line in _output("nvidia-smi", "--list-gpus").splitlines() if line.startswith("GPU")]
-    if not cards and not _has_gpu():
-        return "absent", "No NVIDIA GPU here, so work runs on the CPU."
+    try:
+        backends.get("cuda")
+    except DeviceError as error:
+        if cards:
+            raise
+        why = f" {error}" if cuda.is_expected() else ""
+        return "absent", f"No NVIDIA GPU here, so work runs on the CPU.{why}"
     backend = _try_kernel("cuda")
     return "ok", f"GPU {backend.index}: {backend.name}, {disk.in_units(backend.free_memory())} free"
 

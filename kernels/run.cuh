@@ -15,6 +15,7 @@ struct Run {
   float dt, temperature, propulsion, rotational_diffusion;
   float memory;       // weight of the last step's noise: 0 for Euler, 1/2 for Leimkuhler-Matthews
   float force_limit;  // a larger force on a particle means that the run has blown up
+  float per_energy;   // a power of two, by which what is measured is multiplied before it is summed
   float reach, skin;  // the largest cutoff plus the skin; the skin
   int cells[DIM];
   PairType pair[SPECIES][SPECIES];
@@ -33,8 +34,9 @@ struct Progress {
   u32 arrived, raised[2], unused;    // the barrier of a team of several blocks
 };
 
-struct Totals { u64 energy, virial, halvings; };  // sums over particles, in two's complement, times TOTAL_SCALE
-constexpr double TOTAL_SCALE = 0x1p22;
+// A sum over particles, on a grid of 2^-22: high 2^16 + low 2^-22, both in two's complement. One word would wrap at 2e12.
+struct Total { u64 high, low; };
+struct Totals { Total energy, virial; u64 halvings; };
 
 // The rows of a stored state, each of n words in the order of particle ids.
 constexpr int HEADING_WORDS = DIM == 2 ? 1 : 3;  // a fixed-point angle, or a unit vector

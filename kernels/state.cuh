@@ -60,28 +60,36 @@ struct ExactSum {
   }
 };
 
+// Adds the high part of a value, which is rarely there, to a total. Returns the low part, for the caller to collect.
+FN u64 add_high_part(Total& total, double value) {
+  const double high = rint(value * 0x1p-16);
+  if (high != 0) atomic_add(&total.high, (u64)(i64)high);
+  return (i64)rint((value - high * 0x1p16) * 0x1p22);
+}
+
 // Energy and virial of a frame, and each particle's force and energy if the launch asks for them.
 template <class Team> FN void measure(Team& team, const Run& run, const Work& work, i64 frame) {
   const Launch& launch = work.launch;
   float unit[DIM];
   AXES(d) unit[d] = run.box[d] * 0x1p-32f;
-  u64 total_energy = 0, total_virial = 0;
+  Totals& totals = launch.totals[frame];
+  u64 low_energy = 0, low_virial = 0;
   TEAM_FOR_LANES(team, i, launch.n) {
     ExactSum energy, virial, force[DIM];
     for_pairs(run, work, unit, i, load(work.now() + i), [&](const F* r, F r2, Pair pair) {
-      energy.add(0.5f * pair.energy);
-      virial.add(0.5f * pair.force_over_r * r2);
-      if (launch.forces) AXES(d) force[d].add(pair.force_over_r * r[d]);
+      energy.add(0.5f * pair.energy * run.per_energy);
+      virial.add(0.5f * pair.force_over_r * r2 * run.per_energy);
+      if (launch.forces) AXES(d) force[d].add(pair.force_over_r * r[d] * run.per_energy);
     });
     for (int l = 0; l < W && i + l < launch.n; l++) {
-      total_energy += (i64)rint(energy.sum[l] * TOTAL_SCALE);
-      total_virial += (i64)rint(virial.sum[l] * TOTAL_SCALE);
+      low_energy += add_high_part(totals.energy, energy.sum[l]);
+      low_virial += add_high_part(totals.virial, virial.sum[l]);
       if (!launch.forces) continue;
       double* out = launch.forces + (frame * launch.n + (work.field(LABEL)[i + l] & ID_MASK)) * (DIM + 1);
       AXES(d) out[d] = force[d].sum[l];
       out[DIM] = energy.sum[l];
     }
   }
-  atomic_add(&launch.totals[frame].energy, total_energy);
-  atomic_add(&launch.totals[frame].virial, total_virial);
+  atomic_add(&totals.energy.low, low_energy);
+  atomic_add(&totals.virial.low, low_virial);
 }

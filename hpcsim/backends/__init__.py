@@ -1,9 +1,11 @@
 """Devices that run the text in `kernels/`."""
 
 import functools
+import logging
 import os
 
 from hpcsim import parallel
+from hpcsim.backends import cuda
 from hpcsim.backends.base import Array, Backend, Kernel
 from hpcsim.backends.cpu import CpuBackend
 from hpcsim.backends.cuda import CudaBackend
@@ -28,5 +30,7 @@ def _open(device: str) -> Backend:
         raise InputError(f"Unknown device {device!r}: choose auto, cpu or cuda.")
     try:
         return _open("cuda")
-    except DeviceError:
+    except DeviceError as error:
+        if cuda.is_expected() and world.local_rank == 0:
+            logging.getLogger("hpcsim").warning("hpcsim is running on the CPU. %s", error)
         return _open("cpu")

@@ -1,8 +1,11 @@
 """Kernels on an NVIDIA GPU, as CuPy RawKernels."""
 
+import glob
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import util
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,22 @@ from hpcsim.backends.base import Array, Backend, Kernel
 from hpcsim.errors import DeviceError
 
 OPTIONS = ("--std=c++17", "--fmad=false")  # CuPy adds --ftz=true
+_NEEDS = (
+    'It needs an NVIDIA driver and CuPy: in the hpcsim checkout, run pip install ".[cuda13]", or '
+    "\".[cuda12]\" for a V100 or a driver before 580. Or choose the device 'cpu'."
+)
+
+
+def is_expected() -> bool:
+    """Whether this machine has CuPy or an NVIDIA card, and the user has not hidden its GPUs."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    return bool(sys.modules.get("cupy") or util.find_spec("cupy") or glob.glob("/dev/nvidia[0-9]*"))
+
+
+def _cause(error: Exception) -> str:
+    text = " ".join(str(error).split())[:300]
+    return text if isinstance(error, DeviceError) else f"{type(error).__name__}: {text}"
 
 
 class CudaBackend(Backend):
@@ -24,15 +43,17 @@ class CudaBackend(Backend):
         if "CUPY_CACHE_DIR" not in os.environ and not os.access(os.path.expanduser("~"), os.W_OK):
             os.environ.setdefault("CUPY_CACHE_IN_MEMORY", "1")
         try:
-            import cupy
+            self._open(local_rank)
+        except Exception as error:  # A broken installation fails in any way.
+            raise DeviceError(f"No usable NVIDIA GPU ({_cause(error)}). {_NEEDS}") from None
 
-            count = cupy.cuda.runtime.getDeviceCount()
-        except (ImportError, RuntimeError) as error:
-            raise DeviceError(
-                f"No usable NVIDIA GPU ({' '.join(str(error).split())[:200]}). It needs an NVIDIA driver and "
-                'CuPy: in the hpcsim checkout, run pip install ".[cuda13]", or ".[cuda12]" for a V100 or a '
-                "driver before 580. Or choose the device 'cpu'."
-            ) from None
+    def _open(self, local_rank: int) -> None:
+        import cupy
+
+        if getattr(cupy.cuda.runtime, "is_hip", False) is True:
+            raise DeviceError("this CuPy is built for AMD's ROCm, which hpcsim does not support")
+        if not (count := cupy.cuda.runtime.getDeviceCount()):
+            raise DeviceError("CUDA sees no device")
         self.xp = cupy
         self.index = local_rank % count
         cupy.cuda.Device(self.index).use()
@@ -62,7 +83,14 @@ class CudaBackend(Backend):
 
     def _compile(self, source: str, name: str, together: bool) -> Kernel:
         kernel = self.xp.RawKernel(source, name, options=OPTIONS, enable_cooperative_groups=together)
-        kernel.compile()
+        try:
+            kernel.compile()
+        except (
+            Exception
+        ) as error:  # such as a missing NVRTC, or one that is too new for the card or the driver
+            raise DeviceError(
+                f"CUDA cannot compile for the {self.name} ({_cause(error)}). {_NEEDS}"
+            ) from error
         kernel.max_dynamic_shared_size_bytes = self.shared_limit - kernel.shared_size_bytes
 
         def launch(blocks: int, *args: Any, threads: int = 256, shared: int = 0) -> None:

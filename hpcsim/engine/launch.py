@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hpcsim.backends import Array, Backend
 from hpcsim.engine import tuning as tune
 from hpcsim.engine.state import State, state_rows
-from hpcsim.engine.tables import LAUNCH, PROGRESS, STOP, TOTAL_SCALE, TOTALS, Status, System
+from hpcsim.engine.tables import LAUNCH, PROGRESS, STOP, TOTALS, Status, System, total_values
 from hpcsim.engine.tuning import Tuning
 from hpcsim.errors import DeviceError
 
@@ -60,7 +60,7 @@ class Output:
     positions: Array
     images: Array
     headings: Array | None
-    forces: Array | None  # force and energy of each particle
+    forces: Array | None  # force and energy of each particle, in its system's `energy_unit`
     energy: NDArray[np.float64]  # per particle
     virial: NDArray[np.float64]  # the sum of r . F over pairs
     halvings: NDArray[np.int64]
@@ -115,7 +115,9 @@ def advance(
         frames = slice(int(first_frames[k]), int(first_frames[k]) + taken)
         needed = capacity if run["longest_list"] else legs[k].capacity
         arrivals.append(Arrival(state, Status(run["status"]), frames, needed, int(run["rebuilds"])))
-    energy, virial = totals["energy"] / (TOTAL_SCALE * system.n), totals["virial"] / TOTAL_SCALE
+    energy_units = np.repeat([leg.system.energy_unit for leg in legs], np.diff(first_frames))
+    energy = total_values(totals["energy"]) * energy_units / system.n
+    virial = total_values(totals["virial"]) * energy_units
     coordinates = arrays["positions"], arrays["images"], arrays["headings"], arrays["forces"]
     return Output(arrivals, *coordinates, energy, virial, totals["halvings"])
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from hpcsim import backends
 from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Leg, advance, runs_that_fit
 from hpcsim.engine.particles import as_types, with_own_particles
+from hpcsim.engine.resolution import check_resolved, is_resolved
 from hpcsim.engine.spec import MAX_STEPS, RunSpec, check_model, check_whole, choose_step
 from hpcsim.engine.state import State, as_floats, as_fractions
 from hpcsim.engine.tables import Status, System
@@ -64,6 +65,9 @@ class Simulation:
         if self.active.sum() != model.active.sum():  # the step must suit the particles that are active
             actual = model.model_copy(update={"active_fraction": float(self.active.mean())})
             self._spec = replace(self._spec, model=actual, dt=choose_step(actual, dt, integrator))
+        if not is_resolved(self._spec):
+            forces, _ = _forces(self._backend, self._spec.system, state)
+            check_resolved(self._spec, float(np.abs(forces).max()))
         self.dt = self._spec.dt
         if (clock := state.clock_for(self.dt)) != state.clock:
             state = replace(state, clock=clock)
@@ -166,6 +170,7 @@ def _forces(backend: backends.Backend, system: System, state: State) -> tuple[Fl
     with backend.queue():
         output = advance(backend, [Leg(system, state, [(state.step, True)])], backend.units, forces=True)
         (table,) = backend.to_host(output.forces)
+    table = table * system.energy_unit
     if len(broken := np.flatnonzero(~np.isfinite(table).all(axis=1))):
         raise InputError(
             f"the forces on particles {broken[:6].tolist()} are not finite: they lie on top of others"

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpcsim.engine.resolution import check_resolved, force_limit
 from hpcsim.engine.state import State, as_fractions
 from hpcsim.engine.tables import System
 from hpcsim.errors import InputError
@@ -108,9 +109,11 @@ class RunSpec:
         frame_steps = max(1, math.ceil(frame_interval / step - 1e-6))
         if not math.isclose(frame_steps * step, frame_interval):
             step = frame_interval / frame_steps
-        return cls(
+        spec = cls(
             model, seed, replica, step, integrator, start, math.ceil(equilibrate / step - 1e-6), frame_steps
         )
+        check_resolved(spec)
+        return spec
 
     def record(self) -> dict[str, Any]:
         """What must be stored, beside the model and the replica, to make this run again."""
@@ -159,7 +162,7 @@ class RunSpec:
 
     @functools.cached_property
     def system(self) -> System:
-        model, allowed = self.model, step_range(self.model)
+        model = self.model
         return System(
             model.interaction,
             model.n,
@@ -170,8 +173,7 @@ class RunSpec:
             propulsion=model.f * (model.active_fraction > 0),
             rotational_diffusion=model.rotational_diffusion,
             memory=INTEGRATORS[self.integrator][0],
-            # The limit also sets the grid on which forces are summed, so a short step raises it slowly.
-            force_limit=0.25 * allowed.length / max(self.dt, math.sqrt(self.dt * allowed.accurate)),
+            force_limit=force_limit(model, self.dt),
         )
 
     def initial_state(self, positions: ArrayLike | None = None) -> State:

@@ -20,7 +20,7 @@ def state_rows(dim: int) -> int:
     return 2 * dim + (1 if dim == 2 else 3) + 1
 
 
-def _species_mask(species: int) -> int:
+def species_mask(species: int) -> int:
     """The lowest bits of x, which hold the species."""
     return (1 << (species - 1).bit_length()) - 1
 
@@ -55,7 +55,7 @@ class State:
         """From unwrapped positions in box edges, and headings of any length."""
         dim = fractions.shape[1]
         fixed = np.rint(fractions.T * _UNITS).astype(np.int64)
-        fixed[0] = fixed[0] & ~_species_mask(species) | np.asarray(types)
+        fixed[0] = fixed[0] & ~species_mask(species) | np.asarray(types)
         if dim == 2:
             turned = np.rint(np.arctan2(headings[:, 1], headings[:, 0]) / (2 * np.pi) * _UNITS).astype(
                 np.int64
@@ -81,7 +81,7 @@ class State:
         return self.clock if self.clock.dt == dt else Clock(self.clock.time_at(self.step), self.step, dt)
 
     def types(self, species: int) -> NDArray[np.int32]:
-        return (self.words[0] & _species_mask(species)).astype(np.int32)
+        return (self.words[0] & species_mask(species)).astype(np.int32)
 
     @property
     def active(self) -> NDArray[np.bool_]:

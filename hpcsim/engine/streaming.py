@@ -4,20 +4,15 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from hpcsim.backends import Backend
 from hpcsim.engine.launch import Leg, advance, runs_that_fit
+from hpcsim.engine.recording import Recording, record
 from hpcsim.engine.spec import RunSpec
 from hpcsim.engine.state import State
 from hpcsim.engine.tables import System
 from hpcsim.engine.tuning import Tuning
-from hpcsim.structure import psi6_order
 
-OBSERVABLES = ("energy", "pressure", "psi6", "dt")
 LARGE_RUN = 6000  # particles; a larger run on each multiprocessor would overflow a GPU's cache
 
 
@@ -29,20 +24,11 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """The next frames of a job, perhaps none, and the state from which it can carry on after them.
-
-    `energy` is per particle. `pressure` is density times temperature plus the virial of the pair forces,
-    with no swim term. `psi6` is |mean q6|^2, or NaN in 3D and where soft particles coincide. `dt` is the
-    shortest step since the frame before.
-    """
+class Chunk(Recording):
+    """The next frames of a job, and the state from which it can carry on after them."""
 
     job: int
     first_frame: int
-    positions: NDArray[np.float32]
-    images: NDArray[np.int32]
-    headings: NDArray[np.float32] | None
-    observables: dict[str, NDArray[np.float64]]
     state: State
     work: int  # particle-steps
     failure: str | None
@@ -164,55 +150,17 @@ def _advance(
     legs = [_next_leg(run, pace.work / size, pace.frame_bytes / size) for run in batch]
     with backend.queue():
         output = advance(backend, legs, units, headings=headings, tuning=tuning)
-        spans = [arrival.frames for arrival in output.arrivals]
-        psi6 = _psi6(backend, output.positions, spans, [leg.system.box for leg in legs])
-        positions, images = (
-            backend.to_host(output.positions, bulk=True),
-            backend.to_host(output.images, bulk=True),
-        )
-        turned = backend.to_host(output.headings, bulk=True) if headings else None
+        recordings = record(backend, legs, output)
     chunks = []
-    for run, leg, arrival in zip(batch, legs, output.arrivals, strict=True):
-        system, span = leg.system, arrival.frames
-        observables = {
-            "energy": output.energy[span],
-            "pressure": (system.n * system.temperature + output.virial[span] / system.dim)
-            / system.box.prod(),
-            "psi6": psi6[span],
-            "dt": system.dt / 2.0 ** output.halvings[span],
-        }
+    for run, leg, arrival, recording in zip(batch, legs, output.arrivals, recordings, strict=True):
         run.state, run.capacity = arrival.state, arrival.capacity
-        coordinates = positions[span], images[span], None if turned is None else turned[span]
-        first_frame, work = (
-            run.job.spec.frames_at(leg.state.step),
-            (arrival.state.step - leg.state.step) * system.n,
+        chunk = Chunk(
+            **vars(recording),
+            job=run.index,
+            first_frame=run.job.spec.frames_at(leg.state.step),
+            state=arrival.state,
+            work=(arrival.state.step - leg.state.step) * leg.system.n,
+            failure=arrival.failure(leg.system.dt),
         )
-        chunks.append(
-            Chunk(
-                run.index,
-                first_frame,
-                *coordinates,
-                observables,
-                arrival.state,
-                work,
-                arrival.failure(system.dt),
-            )
-        )
+        chunks.append(chunk)
     return chunks
-
-
-def _psi6(
-    backend: Backend, positions: Any, spans: list[slice], boxes: list[NDArray[np.float64]]
-) -> NDArray[np.float64]:
-    """The order parameter of each frame, with one call for each stretch of frames in the same box."""
-    values = np.full(len(positions), np.nan)
-    _, n, dim = positions.shape
-    start = 0
-    for k, (span, box) in enumerate(zip(spans, boxes, strict=True) if dim == 2 and n > 6 else ()):
-        if k + 1 < len(spans) and spans[k + 1].start == span.stop and np.array_equal(boxes[k + 1], box):
-            continue
-        frames, start = slice(spans[start].start, span.stop), k + 1
-        if frames.stop > frames.start:
-            order = psi6_order(positions[frames], box, device=backend.kind, check=False)
-            values[frames] = backend.to_host(order)
-    return values

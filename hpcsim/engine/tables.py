@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hpcsim.geometry import ball_volume
+from hpcsim.geometry import ball_volume, close_packed_spacing
 from hpcsim.models.interaction import Floats, Interaction
 
-TOTAL_SCALE = 2.0**22
 WORK_ARRAYS = 8
 
 
@@ -27,7 +27,8 @@ def _fields(kind: str, names: str) -> list[tuple[str, str]]:
 
 
 STOP = np.dtype([("step", "u8"), ("frame", "i8")])
-TOTALS = np.dtype(_fields("i8", "energy virial halvings"))
+TOTAL = np.dtype(_fields("i8", "high low"))
+TOTALS = np.dtype([("energy", TOTAL), ("virial", TOTAL), ("halvings", "i8")])
 PROGRESS = np.dtype(
     [
         ("step", "u8"),
@@ -43,6 +44,11 @@ LAUNCH = np.dtype(
         *_fields("i4", "n padded capacity max_stops team_blocks unused"),
     ]
 )
+
+
+def total_values(totals: NDArray[Any]) -> Floats:
+    """An array of the kernels' `Total` as numbers."""
+    return np.asarray(totals["high"] * 2.0**16 + totals["low"] * 2.0**-22)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,20 @@ class System:
     def step_cost(self) -> float:
         return self.n * (12 + self.neighbors(self.interaction.range)) / 24
 
+    @functools.cached_property
+    def energy_unit(self) -> float:
+        """The power of two in which energies, virials and measured forces are summed on their fixed grids.
+
+        It is 1 unless the potential is far weaker or stronger than that.
+        """
+        spacing = close_packed_spacing(self.n / math.prod(self.box), self.dim)
+        length, strength = min(spacing, self.interaction.range), self.interaction.strength(spacing)
+        collisions = max(self.temperature, self.propulsion * length)  # far above a dilute gas's usual energy
+        typical = max(strength.energy, strength.force * length, collisions / 1024)
+        if typical == 0 or 2**-6 <= typical <= 2**20:
+            return 1.0
+        return 2.0 ** min(max(round(math.log2(typical)), -100), 100)  # within single precision
+
     def row(self, skin: float, cells: tuple[int, ...]) -> bytes:
         """The kernels' `Run`."""
         pair = self.interaction
@@ -91,7 +111,7 @@ class System:
         reach2 = np.where(pair.cutoffs, pair.cutoffs + skin, 0) ** 2
         parts = [
             np.array(self.key, "u4"),
-            np.array([*self.box, *motion, pair.range + skin, skin], "f4"),
+            np.array([*self.box, *motion, 1 / self.energy_unit, pair.range + skin, skin], "f4"),
             np.array(cells, "i4"),
             np.dstack([pair.cutoffs**2, reach2, pair.shifts, pair.parameters]).astype("f4"),
         ]

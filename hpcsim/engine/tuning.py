@@ -10,6 +10,7 @@ from hpcsim.backends import Backend
 from hpcsim.engine.tables import System
 
 GROUP = 4  # list entries are stored four at a time
+_WARP = 32
 _REBUILD_COST = {2: 4.0, 3: 6.0}  # in steps, by dimension; fitted to the best skins found
 _CONSTANT_BYTES = 128  # at the start of shared memory
 # More threads leave each fewer registers. These do not spill, by dimension and by whether a team is a grid.
@@ -81,21 +82,38 @@ class Layout:
     defines: dict[str, int]
 
 
+def _round_up(value: int, multiple: int) -> int:
+    return math.ceil(value / multiple) * multiple
+
+
+def _fewest_threads(particles: int, most: int) -> int:
+    """The fewest whole warps that go through a block's particles in as few rounds as `most` threads would."""
+    rounds = math.ceil(particles / most)
+    return min(most, _round_up(math.ceil(particles / rounds), _WARP))
+
+
 def lay_out(
     backend: Backend, system: System, cells: int, capacity: int, team_blocks: int, tuning: Tuning
 ) -> Layout:
     n, dim = system.n, system.dim
-    padded = (n + 16 + 31) // 32 * 32  # whole tiles, and room for lanes that read past the end
-    capacity = -(-capacity // GROUP) * GROUP
+    padded = _round_up(n + 16, _WARP)  # whole tiles, and room for lanes that read past the end
+    capacity = _round_up(capacity, GROUP)
     entry_bytes = 2 if n <= 2**16 else 4
-    point, fields = (8, 4 * 4) if dim == 2 else (16, 4 * 7)
-    sizes = [2 * point * padded, 4 * (cells + 1), fields * padded, point * padded, 4 * padded]
-    sizes += [entry_bytes * capacity * padded, fields * padded, 4 * dim * padded]
-    sizes = [-(-size // 128) * 128 for size in sizes]
+    point_bytes, field_bytes = (8, 4 * 4) if dim == 2 else (16, 4 * 7)
+    arrays = {
+        "POINTS": 2 * point_bytes * padded,
+        "CELLS": 4 * (cells + 1),
+        "FIELDS": field_bytes * padded,
+        "ANCHORS": point_bytes * padded,
+        "COUNTS": 4 * padded,
+        "LISTS": entry_bytes * capacity * padded,
+        "SPARE": field_bytes * padded,
+        "IMAGES": 4 * dim * padded,
+    }
+    sizes = [_round_up(size, 128) for size in arrays.values()]
 
     most = tuning.max_threads or (_THREADS[dim, team_blocks > 1] if system.interaction.species < dim else 512)
-    share, width = -(-n // team_blocks), min(most, backend.max_threads)
-    threads = min(width, -(-share // (32 * -(-share // width))) * 32)  # the fewest warps for the same rounds
+    threads = _fewest_threads(math.ceil(n / team_blocks), min(most, backend.max_threads))
     room = backend.shared_limit // (most // max(threads, 32)) if team_blocks == 1 else 0
     in_shared = int(np.sum(_CONSTANT_BYTES + np.cumsum(sizes[:_SHAREABLE]) <= room))
     if tuning.in_shared is not None:

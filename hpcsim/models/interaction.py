@@ -13,6 +13,14 @@ Floats = NDArray[np.float64]
 MAX_EDGE = 100_000  # in cutoffs: positions have 30 to 32 bits an edge
 
 
+@dataclass(frozen=True)
+class Strength:
+    """The largest magnitudes of u and of its force between close neighbours."""
+
+    energy: float
+    force: float
+
+
 @dataclass(frozen=True, eq=False)
 class Interaction:
     """`source()` is kernel text that defines `potential`; `energy(r, *parameters)` is that u(r) in NumPy."""
@@ -38,6 +46,18 @@ class Interaction:
         with np.errstate(all="ignore"):  # at the cutoff 0 of a pair that is turned off
             ends = self.energy(self.cutoffs, *np.moveaxis(self.parameters, 2, 0))
         return np.where(self.cutoffs, ends, 0.0)
+
+    def strength(self, spacing: float) -> Strength:
+        """Among pairs that are at least 0.85 of this spacing apart, or of their cutoff if that is shorter."""
+        energy = force = 0.0
+        for pair in zip(*np.nonzero(self.cutoffs), strict=True):
+            r = np.geomspace(0.85 * min(spacing, self.cutoffs[pair]), self.cutoffs[pair], 64)
+            with np.errstate(all="ignore"):
+                u = self.energy(r, *self.parameters[pair]) + 0 * r
+                slope = np.diff(u) / np.diff(r)
+            energy = np.abs(u).max(initial=energy, where=np.isfinite(u))
+            force = np.abs(slope).max(initial=force, where=np.isfinite(slope))
+        return Strength(float(energy), float(force))
 
     def check_box(self, box: Floats, if_small: str, if_large: str) -> None:
         """Refuse, with the given fix, a box too small for the cutoff or too large to resolve it."""

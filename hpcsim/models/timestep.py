@@ -24,12 +24,14 @@ class StepRange:
     accurate: float  # the default for Leimkuhler-Matthews
     limit: float  # longer steps are refused
     length: float  # the distance over which forces change
+    thermal_force: float  # by how much thermal motion changes a pair's force
+    attraction: float  # the largest pull between two particles that fall together
 
 
 @functools.lru_cache(maxsize=4096)
 def step_range(model: Model) -> StepRange:
     interaction, f, temperature = model.interaction, model.f * (model.active_fraction > 0), model.temperature
-    typical = rare = jump = 0.0
+    typical = rare = jump = thermal = attraction = 0.0
     for pair in itertools.combinations_with_replacement(range(interaction.species), 2):
         if cutoff := interaction.cutoffs[pair]:
             r = cutoff * _INWARDS
@@ -39,6 +41,8 @@ def step_range(model: Model) -> StepRange:
                 typical = max(typical, curve.crystal(0), curve.collision(f, 5 * temperature))
                 rare = max(rare, curve.crystal(3 * crowd), curve.collision(f + 2 * crowd, 10 * temperature))
                 jump = max(jump, abs(curve.force[0]))
+                thermal = max(thermal, curve.force_rise(temperature))
+                attraction = max(attraction, curve.attraction())
     edge = float(model.box.min())
     length = min(model.spacing, interaction.range or math.inf, edge / 2)
     accurate = 1 / max(
@@ -59,7 +63,7 @@ def step_range(model: Model) -> StepRange:
         model.rotational_diffusion / 0.1,
     )
     limit = 1 / max(*rates, 1e-12)
-    return StepRange(min(accurate, limit / 2), limit, length)
+    return StepRange(min(accurate, limit / 2), limit, length, max(thermal, temperature / length), attraction)
 
 
 class _Curve:
@@ -85,6 +89,13 @@ class _Curve:
     def collision(self, push: float, heat: float) -> float:
         """Two particles pressed together by their neighbours and by `push`, with the energy `heat`."""
         return 2 * float(self.curvature[: self._approach(self.pressure + push, heat) + 1].max())
+
+    def attraction(self) -> float:
+        return float(-self.force[: self._approach(self.pressure, 0) + 1].min())
+
+    def force_rise(self, heat: float) -> float:
+        """How much harder two neighbours push when they meet with the energy `heat`."""
+        return float(self.force[self._approach(self.pressure, heat)] - self.pressure) if heat else 0.0
 
     def _approach(self, push: float, heat: float) -> int:
         work = (self.energy + push * self.r)[self.contact :]

@@ -1,13 +1,17 @@
 """The CUDA back end and the GPU flavour of each kernel, run on host threads, agree with the CPU back end."""
 
+import sys
+from unittest import mock
+
 import emulated
 import numpy as np
 import pytest
 from exercises import EXERCISES
 from probe import EARLY_RETURN, launch_probe
 
-from hpcsim import backends
+from hpcsim import Simulation, backends, models
 from hpcsim.backends.cuda import CudaBackend
+from hpcsim.errors import DeviceError
 
 
 @pytest.fixture
@@ -34,6 +38,44 @@ def test_the_bits_do_not_depend_on_the_threads_of_a_block(name, cupy):
 def test_a_gpu_is_chosen_by_itself_and_named(cupy, monkeypatch):
     monkeypatch.delenv("HPCSIM_DEVICE", raising=False)
     assert (backends.get().kind, backends.get().name) == ("cuda", "Emulated GPU 0")
+
+
+OLD_DRIVER = mock.Mock(side_effect=RuntimeError("cudaErrorInsufficientDriver"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("getDeviceCount", OLD_DRIVER, "cudaErrorInsufficientDriver"),
+        ("getDeviceCount", lambda: 0, "sees no device"),
+        ("getDeviceProperties", lambda _: {"name": b"Instinct"}, "KeyError: 'multiProcessorCount'"),
+        ("getDeviceProperties", mock.Mock(side_effect=OSError("libcudart.so.13")), "libcudart.so.13"),
+        ("is_hip", True, "ROCm"),
+    ],
+)
+def test_a_broken_cuda_says_why(name, value, cause, cupy, monkeypatch, caplog):
+    monkeypatch.delenv("HPCSIM_DEVICE", raising=False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(cupy.cuda.runtime, name, value, raising=False)
+    with pytest.raises(DeviceError, match=cause):
+        backends.get("cuda")
+    assert backends.get("cpu").kind == "cpu" and not caplog.messages
+    assert backends.get().kind == backends.get().kind == "cpu"
+    (message,) = caplog.messages
+    assert "running on the CPU" in message and cause in message
+
+
+def test_a_machine_with_no_sign_of_a_gpu_takes_the_cpu_quietly(cupy, monkeypatch, caplog):
+    monkeypatch.delenv("HPCSIM_DEVICE", raising=False)
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr("glob.glob", lambda _: [])
+    assert backends.get().kind == "cpu" and not caplog.messages
+
+
+def test_a_missing_compiler_for_the_gpu_is_named(cupy, monkeypatch):
+    monkeypatch.setattr(cupy.RawKernel, "compile", mock.Mock(side_effect=OSError("libnvrtc.so.13")))
+    with pytest.raises(DeviceError, match=r"cannot compile.*libnvrtc\.so\.13"):
+        Simulation(models.Yukawa(n=36), device="cuda").advance(1)
 
 
 @pytest.mark.parametrize(("visible", "expected"), [(4, [0, 1, 2, 3]), (1, [0, 0, 0, 0])])

@@ -1,0 +1,69 @@
+"""What is recorded of a launch: each run's frames, with their observables."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hpcsim.backends import Backend
+from hpcsim.engine.launch import Leg, Output
+from hpcsim.models.interaction import Floats
+from hpcsim.structure import psi6_order
+
+OBSERVABLES = ("energy", "pressure", "psi6", "dt")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Frames of one run, perhaps none, in host memory.
+
+    `energy` is per particle. `pressure` is density times temperature plus the virial of the pair forces,
+    with no swim term. `psi6` is |mean q6|^2, or NaN in 3D and where soft particles coincide. `dt` is the
+    shortest step since the frame before.
+    """
+
+    positions: NDArray[np.float32]
+    images: NDArray[np.int32]
+    headings: NDArray[np.float32] | None
+    observables: dict[str, Floats]
+
+
+def record(backend: Backend, legs: Sequence[Leg], output: Output) -> list[Recording]:
+    psi6 = _psi6(backend, legs, output)
+    positions = backend.to_host(output.positions, bulk=True)
+    images = backend.to_host(output.images, bulk=True)
+    headings = None if output.headings is None else backend.to_host(output.headings, bulk=True)
+    recordings = []
+    for leg, arrival in zip(legs, output.arrivals, strict=True):
+        system, span = leg.system, arrival.frames
+        observables = {
+            "energy": output.energy[span],
+            "pressure": (system.n * system.temperature + output.virial[span] / system.dim)
+            / system.box.prod(),
+            "psi6": psi6[span],
+            "dt": system.dt / 2.0 ** output.halvings[span],
+        }
+        own_headings = None if headings is None else headings[span]
+        recordings.append(Recording(positions[span], images[span], own_headings, observables))
+    return recordings
+
+
+def _psi6(backend: Backend, legs: Sequence[Leg], output: Output) -> Floats:
+    """The order parameter of each frame, measured on the device with one call for each box."""
+    frames, n, dim = output.positions.shape
+    values = np.full(frames, np.nan)
+    if dim != 2 or n <= 6:
+        return values
+    boxes: list[tuple[float, ...] | None] = [None] * frames  # None where a run failed before the frame
+    for leg, arrival in zip(legs, output.arrivals, strict=True):
+        boxes[arrival.frames] = [tuple(leg.system.box)] * len(boxes[arrival.frames])
+    start = 0
+    for box, alike in itertools.groupby(boxes):
+        span = slice(start, start + len(list(alike)))
+        if box is not None:
+            order = psi6_order(output.positions[span], box, device=backend.kind, check=False)
+            values[span] = backend.to_host(order)
+        start = span.stop
+    return values
