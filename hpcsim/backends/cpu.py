@@ -34,7 +34,7 @@ class CpuBackend(Backend):
         return int(psutil.virtual_memory().available) // self._sharers
 
     def _compile(self, source: str, name: str, together: bool) -> Kernel:
-        host = sources.read("host.cuh").replace('#include "team.cuh"', f"#define ENTRY {name}")
+        host = sources.read("core/host.cuh").replace('#include "core/team.cuh"', f"#define ENTRY {name}")
         entry = compiler.load(source + host, self._compiler).launch
         entry.argtypes = [ctypes.c_void_p] * 3 + [ctypes.c_int, ctypes.c_size_t]
 

@@ -178,7 +178,7 @@ def _launch(
     launch["scratch_bytes"], launch["offset"] = layout.scratch_bytes, layout.offsets
     launch["n"], launch["padded"], launch["capacity"] = system.n, layout.padded, layout.capacity
     launch["max_stops"], launch["team_blocks"] = max_stops, blocks
-    driver = "grid.cu" if blocks > 1 else "replica.cu"
+    driver = "engine/grid.cu" if blocks > 1 else "engine/replica.cu"
     kernel = backend.kernel(
         driver, "advance", prelude=system.interaction.source(), together=blocks > 1, **layout.defines
     )

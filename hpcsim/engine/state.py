@@ -39,7 +39,7 @@ class Clock:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """`words` has one column a particle, and the rows of `StateRow` in kernels/run.cuh."""
+    """`words` has one column a particle, and the rows of `StateRow` in kernels/engine/run.cuh."""
 
     words: NDArray[np.uint32]
     step: int = 0

@@ -1,4 +1,4 @@
-"""A system as the kernels see it, and NumPy mirrors of the structures in kernels/run.cuh."""
+"""A system as the kernels see it, and NumPy mirrors of the structures in kernels/engine/run.cuh."""
 
 import enum
 import functools

@@ -71,7 +71,7 @@ def team_size(backend: Backend, n: int, runs: int, units: int) -> int:
 
 @dataclass(frozen=True)
 class Layout:
-    """One launch's geometry. The arrays are those of `WorkArray` in kernels/run.cuh."""
+    """One launch's geometry. The arrays are those of `WorkArray` in kernels/engine/run.cuh."""
 
     padded: int
     capacity: int

@@ -1,6 +1,6 @@
 // What a potential returns for a squared distance. It knows nothing of neighbours, cutoffs or species.
 #pragma once
-#include "lanes.cuh"
+#include "core/lanes.cuh"
 
 struct Pair { F force_over_r, energy; };  // -u'(r) / r and u(r)
 

@@ -4,7 +4,7 @@
 // Cells are numbered along x first and are short in x, so a ball is a few runs of consecutive slots.
 // A ball may be larger than the box: every periodic image inside it is visited.
 #pragma once
-#include "team.cuh"
+#include "core/team.cuh"
 
 typedef REAL Real;
 constexpr int TILE = 128;  // slots a block, in the kernels that search

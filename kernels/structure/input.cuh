@@ -1,6 +1,6 @@
 // Frames as the caller gave them: float or double positions, and one box for all or one each. Needs DIM.
 #pragma once
-#include "team.cuh"
+#include "core/team.cuh"
 
 #define INPUT_ARGUMENTS \
   const void *positions, int wide, const int *counts, const double *boxes, double box_x, double box_y, double box_z

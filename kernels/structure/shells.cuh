@@ -3,7 +3,7 @@
 // One order of a particle is a row: G of species A and of B at 50 radii, then q_l for l = 1 ... 12 at 16 radii each.
 // Rows are kept in the order of the grid's slots, so that neighbours are close in memory.
 #pragma once
-#include "lanes.cuh"
+#include "core/lanes.cuh"
 #include "structure/grid.cuh"
 
 constexpr int RADII = 50, SHELLS = 16, DEGREES = 12, ORDERS = 3;

@@ -1,4 +1,4 @@
-"""A tiny kernel that can be made to go wrong in each of the ways that the emulator should catch."""
+"""Tiny kernels: one that can go wrong in each way that the emulator should catch, and one block of Philox."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from hpcsim import backends
 
 EARLY_RETURN, NO_BARRIER, MISALIGNED = 1, 2, 3
 SOURCE = f"""
-#include "team.cuh"
+#include "core/team.cuh"
 KERNEL(64) void probe(float* out, int n, int fault) {{
   if (fault == {EARLY_RETURN} && first_in_block()) return;
   float* staged = (float*)(shared_memory() + (fault == {MISALIGNED}));
@@ -21,6 +21,25 @@ def launch_probe(blocks=1, together=False, threads=64, shared=32, length=8, faul
     """Reverse 0 ... 7 through shared memory into an array of `length`. `change` may alter the arguments."""
     backend = backends.get("cuda")
     out = backend.zeros(length, np.float32)
-    kernel = backend.kernel("team.cuh", "probe", prelude=SOURCE, together=together)
+    kernel = backend.kernel("core/team.cuh", "probe", prelude=SOURCE, together=together)
     kernel(blocks, *change([out, np.int32(8), np.int32(fault)]), threads=threads, shared=shared)
     return backend.to_host(out)
+
+
+ONE_BLOCK = """
+#include "core/philox.cuh"
+KERNEL(32) void one_block(const u32* in, u32* out) {
+  U counter[4];
+  for (int k = 0; k < 4; k++) counter[k] = U{} + in[k];
+  philox(counter, in[4], in[5]);
+  for (int k = 0; k < 4; k++) for (int l = 0; l < W; l++) out[4 * l + k] = lane(counter[k], l);
+}
+"""
+
+
+def philox_in_every_lane(counter, key, device):
+    backend = backends.get(device)
+    out = backend.zeros((backend.width, 4), np.uint32)
+    kernel = backend.kernel("core/philox.cuh", "one_block", prelude=ONE_BLOCK, DIM=2)
+    kernel(1, backend.to_device(counter + key, np.uint32), out, threads=1)
+    return backend.to_host(out).tolist()

@@ -1,4 +1,4 @@
-"""Narrower SIMD widths, and Clang where it is installed, against the default build."""
+"""Narrower SIMD widths, and Clang, against the default build."""
 
 import platform
 import shutil
@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from needs import need
 
 from hpcsim import backends
 from hpcsim.backends.cpu import CpuBackend
@@ -14,16 +15,15 @@ from hpcsim.engine.launch import Leg, advance
 from hpcsim.errors import DeviceError, InputError
 from hpcsim.models import KobAndersen, Yukawa
 
-TARGETS = [("HPCSIM_TARGET", "")]  # portable code only
+TARGETS = [("HPCSIM_TARGET", ""), ("CXX", "clang++")]  # the first has portable code only
 if platform.machine() == "x86_64" and backends.get("cpu").width > 8:
     TARGETS.append(("HPCSIM_TARGET", "-march=x86-64-v3"))
-if shutil.which("clang++"):
-    TARGETS.append(("CXX", "clang++"))
 
 
 @pytest.mark.parametrize("target", TARGETS, ids="=".join)
 @pytest.mark.parametrize("model", [Yukawa(n=301, f=4), KobAndersen(n=403, dim=3)], ids=["Y", "K3"])
 def test_every_width_follows_the_same_trajectory(model, target, monkeypatch):
+    need(target[0] != "CXX" or shutil.which(target[1]), f"needs {target[1]}")
     spec = RunSpec.create(model, 1, 0, 0, 1)
     leg = Leg(spec.system, spec.initial_state(), [(40, True)])
     expected = advance(backends.get("cpu"), [leg], 1)

@@ -93,16 +93,27 @@ def test_recorded_energy_and_pressure_are_those_of_the_frame(dim, device):
     assert checked == 3
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_lists_are_complete_at_every_step_between_rebuilds(name, device):
-    """The energy from the lists of a running simulation equals that of its positions summed afresh."""
-    model, potential, _ = stored_frame(name)
-    model = type(model)(**model.params | {"n": 256, "f": 10})
-    simulation = hpcsim.Simulation(model, seed=2, device=device)
-    for steps in (1000, 7, 19, 31, 53, 101):
-        simulation.advance(steps)
-        sums = forces.all_pairs(potential, simulation.unwrapped, model.box, model.types)
-        assert simulation.energy == pytest.approx(sums.energies.mean(), abs=2e-5 + sums.energy_doubt.mean())
+@pytest.mark.parametrize("skin", [None, 0.05])
+@pytest.mark.parametrize(
+    "model",
+    [
+        Yukawa(n=256, gamma=30, f=40, rotational_diffusion=0.1),
+        KobAndersen(n=256, f=40, active_fraction=1, density=0.4),
+        KobAndersen(n=256, f=40, active_fraction=1, density=0.4, dim=3),
+    ],
+    ids=WORKLOADS,
+)
+def test_lists_are_complete_at_every_step_between_rebuilds(model, skin, device):
+    """A frame's energy comes from the running lists, since one launch takes all these frames.
+
+    `pair_forces` builds new ones. The particles swim fast and freely, so many meet head-on.
+    """
+    spec = engine.RunSpec(model, 2, 0, hpcsim.Simulation(model).dt, "euler", "random", 0, 3)
+    (chunk,) = engine.stream([engine.Job(spec, 150)], backends.get(device), tuning=engine.Tuning(skin=skin))
+    fresh = [hpcsim.pair_forces(model, frame, device=device)[1].mean() for frame in chunk.positions]
+    wrong = np.abs(chunk.observables["energy"] - fresh) > 1e-5
+    assert len(wrong) == 150
+    assert wrong.sum() <= 1  # a frame's float32 positions may put a pair on the other side of the cutoff
 
 
 @pytest.mark.parametrize(("cutoff", "energy"), [(2, 0.0673283311), (4, 0.0681997337)])

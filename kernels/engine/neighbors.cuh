@@ -1,6 +1,6 @@
 // Verlet lists: for each particle, the slots of all others within the cutoff of their pair plus the skin.
 #pragma once
-#include "cells.cuh"
+#include "engine/cells.cuh"
 
 // Collects one particle's list. `add` takes the slots of a range, but for its own, in whose lanes near(slot) holds;
 // it may look at a few slots past the end. Past the capacity it only counts. `finish` fills up the last group.

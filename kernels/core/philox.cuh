@@ -4,7 +4,7 @@
 //   counter   particle id, low and high word of the step, halvings of the time step
 //   normals   0 .. DIM - 1 move the particle, the others turn its heading
 #pragma once
-#include "lanes.cuh"
+#include "core/lanes.cuh"
 
 constexpr int NORMALS = DIM == 2 ? 4 : 6;
 

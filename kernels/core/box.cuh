@@ -1,7 +1,7 @@
 // Positions in fixed point: 2^32 units a box edge, so that wrapping and the minimum image come from overflow.
 // The lowest bits of x hold the species, which therefore arrives with every position that is fetched.
 #pragma once
-#include "lanes.cuh"
+#include "core/lanes.cuh"
 
 constexpr int SPECIES_BITS = SPECIES > 2 ? 2 : SPECIES - 1;
 constexpr int POINT_WORDS = DIM == 2 ? 2 : 4;

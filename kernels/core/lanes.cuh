@@ -13,7 +13,7 @@
 //   turn(a, cos, sin)                of the angle 2 pi a / 2^32
 //   any_lane(mask), largest(v)       across the lanes of a thread
 #pragma once
-#include "team.cuh"
+#include "core/team.cuh"
 
 #ifdef __CUDACC__
 constexpr int W = 1;
@@ -40,5 +40,5 @@ FN void turn(U a, F& c, F& s) { __sincosf(to_float((I)a) * 1.46291808e-9f, &s, &
 FN bool any_lane(bool mask) { return mask; }
 FN int largest(I a) { return a; }
 #else
-#include "simd.cuh"
+#include "core/simd.cuh"
 #endif

@@ -1,5 +1,5 @@
 // Many small runs at once: one block each.
-#include "simulate.cuh"
+#include "engine/simulate.cuh"
 
 struct BlockTeam {
   FN int begin(int) const { return 0; }

@@ -1,5 +1,5 @@
 // A few large runs: each takes `team_blocks` blocks, which must all be running at once. The bits are replica.cu's.
-#include "simulate.cuh"
+#include "engine/simulate.cuh"
 
 struct GridTeam {
   Progress& progress;

@@ -2,7 +2,7 @@
 #pragma once
 #include <stdlib.h>
 #include <utility>
-#include "team.cuh"
+#include "core/team.cuh"
 
 template <class... A, size_t... K>
 static void call(void (*kernel)(A...), void** arguments, std::index_sequence<K...>) {

@@ -3,7 +3,7 @@
 // Macros: DIM; SPECIES; PARAMETERS, the potential's count; ENTRY_BITS, the width of a list entry;
 // IN_SHARED, how many of the work arrays lie in shared memory; THREADS, the most that a block has.
 #pragma once
-#include "box.cuh"
+#include "core/box.cuh"
 
 enum Status { FINE = 0, BLOWN_UP = 1, LIST_FULL = 2, OUT_OF_IMAGES = 3 };
 

@@ -2,7 +2,7 @@
 // so the candidates for a particle's neighbours are a few runs of consecutive slots.
 // The order within a cell depends on timing. Nothing that is computed depends on that order.
 #pragma once
-#include "run.cuh"
+#include "engine/run.cuh"
 
 // Shares 0 <= i < n among a team's threads, one value or one set of lanes at a time.
 #define TEAM_FOR_STEP(team, i, n, step) \

@@ -2,7 +2,7 @@
 //
 // A Team has begin(n) and end(n), this block's share of a loop; sync(); any(flag); add(p, v); and leads().
 #pragma once
-#include "state.cuh"
+#include "engine/state.cuh"
 
 template <class Team> FN bool rebuild(Team& team, const Run& run, Work& work, Progress& progress) {
   sort_by_cell(team, run, work);

@@ -1,6 +1,6 @@
 // The vocabulary of lanes.cuh on a CPU: portable vector extensions, with x86 instructions where they are faster.
 #pragma once
-#include "team.cuh"
+#include "core/team.cuh"
 
 #if defined(__AVX512DQ__)
 #define LANES 16

@@ -5,7 +5,7 @@
 // Each term is rounded to a grid before it is added, so that a sum is exact and does not depend on its order.
 // Results are therefore the same bits whatever the skin, the sorting, the threads or the time of the last rebuild.
 #pragma once
-#include "neighbors.cuh"
+#include "engine/neighbors.cuh"
 #include "potentials/pair.cuh"
 
 // The parameters of the lanes' own species with each other species.

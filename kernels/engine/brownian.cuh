@@ -3,8 +3,8 @@
 //   dr = (F + f e) dt + sqrt(2 T dt) ((1 - m) R_n + m R_n-1)     m = 0: Euler-Maruyama; m = 1/2: Leimkuhler-Matthews
 //   e turns by sqrt(2 D_r dt) R about each axis across it
 #pragma once
-#include "forces.cuh"
-#include "philox.cuh"
+#include "engine/forces.cuh"
+#include "core/philox.cuh"
 
 struct alignas(16) StepSize {
   u32 key[2];

@@ -1,6 +1,6 @@
 // Moves a run between its work arrays and what outlasts a launch: its state, and frames.
 #pragma once
-#include "brownian.cuh"
+#include "engine/brownian.cuh"
 
 // The last step's noise is drawn again, so a state does not hold it.
 template <class Team> FN void load_state(Team& team, const Run& run, const Work& work, const u32* state, u64 step, int halvings) {
