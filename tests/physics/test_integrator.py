@@ -57,6 +57,7 @@ def test_the_default_step_gives_the_steady_state_of_far_shorter_ones(name, model
         force, energy = hpcsim.pair_forces(model, sim.positions, device=device)
         series["energy"].append(energy.mean())
         series["force_along"].append(np.vdot(force, sim.headings) / model.n)
+    assert sim.retries == 0  # or the step in use would be a shorter one
     for quantity, (mean, error) in json.loads((DATA / "active_averages.json").read_text())[name].items():
         assert_mean(block_means(series[quantity], 20), mean, doubt=error)
 
