@@ -151,7 +151,7 @@ class RunSpec:
         if after < end:
             for step in itertools.chain(range((after // stretch + 1) * stretch, end, stretch), [end]):
                 yield step, False
-        parts = -(-self.frame_steps // stretch)
+        parts = math.ceil(self.frame_steps / stretch)
         first = ((max(0, after - end) + 1) * parts - 1) // self.frame_steps + 1
         for k in range(first, frames * parts + 1):
             yield end + k * self.frame_steps // parts, k % parts == 0

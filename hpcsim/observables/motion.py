@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hpcsim import structure
 from hpcsim.errors import InputError
+from hpcsim.geometry import close_packed_spacing
 from hpcsim.observables.drift import SquaredDisplacements, clear_missing, sum_of_squares
 from hpcsim.observables.lags import Clock
 from hpcsim.trajectory import Run
@@ -98,9 +99,8 @@ def _bonds(run: Run, frame: int, device: str) -> tuple[NDArray[np.intp], NDArray
     cells = structure.voronoi(positions, box, neighbor_lists=True, periodic=run.periodic, device=device)
     ids = cells["neighbor_ids"]
     first, column = np.nonzero((ids > np.arange(run.n)[:, None]) | (ids >= 0) & cells["edge"][ids])
-    volume = np.prod(box) / max(np.isfinite(positions).all(axis=1).sum(), 1)
-    spacing = (2 / np.sqrt(3) * volume) ** (1 / 2) if run.dim == 2 else (np.sqrt(2) * volume) ** (1 / 3)
-    return first, ids[first, column], float(spacing)
+    density = max(np.isfinite(positions).all(axis=1).sum(), 1) / np.prod(box)
+    return first, ids[first, column], close_packed_spacing(density, run.dim)
 
 
 def _curve(clock: Clock, lags: NDArray[np.int64], sums: np.ndarray, samples: np.ndarray) -> Curve:
