@@ -14,7 +14,7 @@ from hpcsim.formats.reading import Files, paths_of, read_options, read_runs
 from hpcsim.formats.run import FileRun
 from hpcsim.formats.track_run import TrackRun
 from hpcsim.store import Dataset, add_runs
-from hpcsim.store.folder import Folder
+from hpcsim.store.folder import data_files
 
 _UNSIGNED = r"[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _SPARSEST_TABLE = 100
@@ -47,7 +47,7 @@ def import_files(
     paths = paths_of(files)
     if not paths:
         raise InputError("There are no files to import.")
-    known = Catalogue(Dataset(output) if Folder.scan(output).files else ())
+    known = Catalogue(Dataset(output) if data_files(output) else ())
     added, notes = [], []
     for labels, group in _by_labels(paths, pattern, params or {}):
         replica = labels.pop("replica", options.get("replica"))

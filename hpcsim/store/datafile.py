@@ -30,7 +30,8 @@ class DataFile:
         if copy is None and stated_format(page) > FORMAT:
             raise too_new(path, stated_format(page))
         header = Header.decode(page)
-        contents = (header and Contents.read(reader, header)) or copy
+        listed = copy is not None and copy.header == header
+        contents = copy if listed or header is None else Contents.read(reader, header) or copy
         if contents is None:
             contents = (
                 salvage.without_manifest(path, reader, header) if header else salvage.without_header(reader)

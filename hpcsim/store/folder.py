@@ -33,6 +33,12 @@ def folder_path(path: str | os.PathLike[str]) -> Path:
     return path
 
 
+def data_files(path: str | os.PathLike[str]) -> set[str]:
+    """The names of those that are in a folder, if there is one."""
+    path = folder_path(path)
+    return set(filter(_DATA_FILE.fullmatch, os.listdir(path) if path.is_dir() else []))
+
+
 def _file_name(number: int) -> str:
     return f"data-{number:03d}.h5" if number else "data.h5"
 
@@ -54,8 +60,7 @@ class Folder:
     def scan(path: str | os.PathLike[str]) -> Folder:
         """Whatever data files there are, if any."""
         path = folder_path(path)
-        present = set(filter(_DATA_FILE.fullmatch, os.listdir(path) if path.is_dir() else []))
-        if not present:
+        if not (present := data_files(path)):
             return Folder(path, (), {}, None, {}, ())
         index = Index.read(path)
         copies = (

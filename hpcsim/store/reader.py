@@ -6,6 +6,7 @@ import errno
 import os
 import weakref
 from collections import OrderedDict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ _MOST_OPEN = 128  # in a process, whose usual limit is 1024
 class _Descriptor:
     """Closed with its last reference, so that dropping it never interrupts another thread's read."""
 
-    def __init__(self, path: Path) -> None:
-        self.number = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self.number)
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:  # bound now, for the exit of Python
+        close(self.number)
 
 
 _open: OrderedDict[object, _Descriptor] = OrderedDict()  # oldest first
@@ -31,8 +34,9 @@ class Reader:
     That is whatever lies in a bad sector, beyond the end, or in a file that is missing.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._token = path.absolute(), object()
+    def __init__(self, path: str | Path) -> None:
+        self._path = os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+        self._token = object()
         weakref.finalize(self, _open.pop, self._token, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,10 +59,11 @@ class Reader:
         except OSError as error:
             if error.errno not in (errno.EIO, errno.ENOENT):
                 raise DataError(f"Cannot read {self._path}: {error.strerror}.") from error
-        buffer[:] = bytes(len(buffer))
+        if buffer:
+            buffer[:] = bytes(len(buffer))
 
     def _reopen(self) -> _Descriptor:
-        _open[self._token] = descriptor = _Descriptor(self._path)
+        _open[self._token] = descriptor = _Descriptor(os.open(self._path, os.O_RDONLY))
         if len(_open) > _MOST_OPEN:
             _open.popitem(last=False)
         return descriptor
