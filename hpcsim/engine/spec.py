@@ -4,7 +4,7 @@ import functools
 import hashlib
 import itertools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Self
@@ -82,11 +82,13 @@ class RunSpec:
     start: str
     equilibrate_steps: int
     frame_steps: int
+    origin: Mapping[str, Any] | None = None  # the stored frame that it starts from, if `start` names one
 
     def __post_init__(self) -> None:
         check_whole("seed", self.seed)
         check_whole("replica", self.replica)
-        check_choice("start", self.start, STARTS)
+        if self.origin is None:
+            check_choice("start", self.start, STARTS)
 
     @classmethod
     def create(
@@ -117,7 +119,8 @@ class RunSpec:
 
     def record(self) -> dict[str, Any]:
         """What must be stored, beside the model and the replica, to make this run again."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("model", "replica")}
+        values = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("model", "replica")}
+        return {name: value for name, value in values.items() if value is not None}
 
     def total_steps(self, frames: int) -> int:
         return self.equilibrate_steps + frames * self.frame_steps
@@ -158,7 +161,9 @@ class RunSpec:
 
     @functools.cached_property
     def _digest(self) -> bytes:
-        return hashlib.sha256(f"{self.seed} {self.model.identity} {self.replica}".encode()).digest()
+        """A run from a stored frame has noise of its own, or it could repeat that which led to the frame."""
+        frame = f" {self.origin['fingerprint']}" if self.origin else ""
+        return hashlib.sha256(f"{self.seed} {self.model.identity} {self.replica}{frame}".encode()).digest()
 
     @functools.cached_property
     def system(self) -> System:

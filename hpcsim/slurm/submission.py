@@ -9,7 +9,7 @@ from typing import Any
 
 from hpcsim import parallel
 from hpcsim.errors import HpcsimError, InputError, require_installed
-from hpcsim.files import real_path
+from hpcsim.files import real_path, user_path
 from hpcsim.slurm import site as profiles
 from hpcsim.slurm.scripts import Job, job_name, script
 from hpcsim.store import Dataset, disk
@@ -41,6 +41,7 @@ def submit(
     sites = profiles.load(site or os.environ.get("HPCSIM_SITE") or "cpu", settings)
     stages = _stages(loaded, only)
     # Refuse now what the job would refuse after its wait in the queue.
+    _refuse_relative_starts(loaded)
     needed = room.missing_bytes(loaded, room.run_specs(loaded), preparation.folder_for(loaded, folder))
     # Queued jobs read a copy, so that editing the study does not change them.
     copy = folder / FOLDER / "study.toml"
@@ -74,6 +75,15 @@ def _stages(study: Study, only: str | None) -> tuple[str, ...]:
     if only not in profiles.STAGES:
         raise InputError(f"There is no stage {only!r}: choose simulate or learn.")
     return (only,)
+
+
+def _refuse_relative_starts(study: Study) -> None:
+    for run in study.runs.values():
+        if run.source and not user_path(run.source.path).is_absolute():
+            raise InputError(
+                f"A job runs in another folder than this one. Give the start {run.source.path} "
+                f'as path = "{real_path(run.source.path)}".'
+            )
 
 
 def _check_learning(study: Study, dataset: Dataset) -> None:

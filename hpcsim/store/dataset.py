@@ -83,17 +83,15 @@ class Dataset(Sequence[StoredRun]):
         return self.finished and not self._failed and not self._lost
 
     def select(self, **params: Any) -> Dataset:
-        """The runs with these parameter values, or with one of a list of values. `replica` counts as one."""
+        """The runs with these parameter values, or with one of a list. `replica` and `start` count too."""
         known = dict.fromkeys(name for storage in self._folder.runs.values() for name in storage.params)
+        known |= dict.fromkeys(["replica"] if self._folder.is_imported else ["replica", "start"])
         chosen = copy.copy(self)
         for name, wanted in params.items():
-            if name not in known and name != "replica":
-                raise InputError(f"No run has a parameter {name!r}: {suggest(name, [*known, 'replica'])}")
+            if name not in known:
+                raise InputError(f"No run has a parameter {name!r}: {suggest(name, known)}")
             values = list(wanted) if isinstance(wanted, list | tuple | set | range | np.ndarray) else [wanted]
-            found = (
-                (run, run.replica if name == "replica" else run.params.get(name)) for run in chosen._runs
-            )
-            chosen._runs = [run for run, value in found if any(_same(value, other) for other in values)]
+            chosen._runs = [run for run in chosen._runs if any(_same(_value(run, name), v) for v in values)]
         return chosen
 
     def without_failed(self) -> Dataset:
@@ -121,6 +119,10 @@ class Dataset(Sequence[StoredRun]):
 
     def __repr__(self) -> str:
         return f"<Dataset {self.path}: {len(self):,} runs, {sum(run.frames for run in self):,} frames>"
+
+
+def _value(run: StoredRun, name: str) -> Any:
+    return {"start": run.spec and run.spec["start"], **run.params, "replica": run.replica}.get(name)
 
 
 def _same(stored: Any, given: Any) -> bool:

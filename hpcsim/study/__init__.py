@@ -1,6 +1,6 @@
 """Studies: strict TOML files that say what to simulate and what to learn."""
 
-from hpcsim.study.runs import PlannedRun, RunSettings, label, run_identity, run_name
+from hpcsim.study.runs import PlannedRun, RunSettings, StoredStart, label, run_identity, run_name
 from hpcsim.study.source import presets
 from hpcsim.study.study import Study, load, parse
 from hpcsim.study.template import init
@@ -8,6 +8,7 @@ from hpcsim.study.template import init
 __all__ = [
     "PlannedRun",
     "RunSettings",
+    "StoredStart",
     "Study",
     "init",
     "label",

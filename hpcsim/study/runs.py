@@ -21,6 +21,28 @@ MAX_FRAMES = 100_000_000
 _BY_POINT = ("replicas", "frames", "equilibrate", "start")  # what a [[sweep]] block may set for its points
 
 
+class StoredStart(Strict):
+    """A frame of a trajectory file, or of a run in a data set's folder."""
+
+    path: str = Field(min_length=1)
+    where: dict[str, float | str] = Field(default_factory=dict)
+    frame: int = -1
+
+    def __str__(self) -> str:
+        choices = {**self.where, **({} if self.frame == -1 else {"frame": self.frame})}
+        return f"from {self.path} {label(choices, sorted(choices))}".rstrip()
+
+
+def _start(given: Any) -> str | StoredStart:
+    if isinstance(given, dict):
+        return StoredStart(**given)
+    if isinstance(given, str) and ("." in given or "/" in given):
+        raise InputError('give a file or a data set as a table, such as { path = "last.gsd" }')
+    if not isinstance(given, StoredStart):
+        check_choice("start", given, STARTS)
+    return given
+
+
 class RunSettings(Strict):
     """The [run] table. Times are in the model's units."""
 
@@ -30,7 +52,7 @@ class RunSettings(Strict):
     frame_interval: float = Field(gt=0)
     dt: float | None = Field(None, gt=0)
     integrator: str = DEFAULT_INTEGRATOR
-    start: tuple[str, ...] = (DEFAULT_START,)
+    start: tuple[str | StoredStart, ...] = (DEFAULT_START,)
     headings: bool = False
 
     @field_validator("integrator")
@@ -41,13 +63,11 @@ class RunSettings(Strict):
 
     @field_validator("start", mode="before")
     @classmethod
-    def _one_or_several(cls, given: Any) -> tuple[str, ...]:
+    def _one_or_several(cls, given: Any) -> tuple[str | StoredStart, ...]:
         starts = given if isinstance(given, list | tuple) else [given]
         if not starts:
             raise InputError('the list is empty. Name a start, such as "lattice", or remove the line')
-        for start in starts:
-            check_choice("start", start, STARTS)
-        return tuple(dict.fromkeys(starts))
+        return tuple({str(start): start for start in map(_start, starts)}.values())
 
     def for_block(self, changes: Mapping[str, Any]) -> RunSettings:
         for key in changes:
@@ -73,12 +93,19 @@ class PlannedRun:
     model: Model
     replica: int
     frames: int
-    settings: Mapping[str, Any]  # the seed, one start, and the other keys of [run]
+    settings: Mapping[str, Any]  # the seed, the name of one start, and the other keys of [run]
+    source: StoredStart | None = None  # if that start is a stored frame
 
     def spec(self) -> RunSpec:
-        """With its time step and step counts. An unsafe step is refused."""
-        keys = ("seed", "equilibrate", "frame_interval", "dt", "integrator", "start")
-        return RunSpec.create(self.model, replica=self.replica, **{key: self.settings[key] for key in keys})
+        """With its time step and step counts. An unsafe step is refused.
+
+        The lattice stands in for a stored frame, which is not read until the run is laid out.
+        """
+        given = {
+            key: self.settings[key] for key in ("seed", "equilibrate", "frame_interval", "dt", "integrator")
+        }
+        start = DEFAULT_START if self.source else self.settings["start"]
+        return RunSpec.create(self.model, replica=self.replica, start=start, **given)
 
 
 def run_identity(model_identity: str, replica: int, settings: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from hpcsim import models
+from hpcsim.engine.spec import DEFAULT_START
 from hpcsim.errors import InputError
 from hpcsim.schema import Strict, suggest
 from hpcsim.study import grid, source
@@ -126,17 +127,20 @@ def _runs(
         with _within(f"[model] at {label(params, swept)}" if swept else "[model]"):
             model = models.restore(params) if first_release else models.create(params)
         model = unique.setdefault(point := model.identity, model)
+        if "start" in model.params and run.start != (DEFAULT_START,):
+            raise InputError("`start` tells a folder's starts apart. Rename the potential's parameter.")
         for start in run.start:
-            if stages.setdefault((point, start), run.equilibrate) != run.equilibrate:
+            if stages.setdefault((point, str(start)), run.equilibrate) != run.equilibrate:
                 raise InputError(
                     f"two [[sweep]] blocks give {label(params, swept)} different `equilibrate`. "
                     "Name the point in only one of them."
                 )
-            settings = {**run.of_runs(seed), "start": start}
+            settings = {**run.of_runs(seed), "start": str(start)}
+            stored = None if isinstance(start, str) else start
             for replica in range(run.replicas):
                 identity = run_identity(point, replica, settings)
                 if identity not in runs or runs[identity].frames < run.frames:
-                    runs[identity] = PlannedRun(model, replica, run.frames, settings)
+                    runs[identity] = PlannedRun(model, replica, run.frames, settings, stored)
     return runs
 
 

@@ -15,6 +15,7 @@ from hpcsim.store.sinks import PositionalSink
 from hpcsim.store.storage import RunStorage
 from hpcsim.store.writer import Committer, ImagesOverflow, RunWriter
 from hpcsim.sweep.balance import PendingRun
+from hpcsim.sweep.origins import Origins
 from hpcsim.sweep.stopping import StopRequest
 
 COMMIT_EVERY = 2.0  # seconds
@@ -51,12 +52,17 @@ def _begin(
     folder: Folder, pending: Sequence[PendingRun], device: str, sink: PositionalSink
 ) -> tuple[list[engine.Job], list[RunWriter]]:
     """Rewind each run to its restart. For some damage that is all that it takes."""
-    jobs, writers = [], []
+    jobs, writers, origins = [], [], Origins()
     for run in pending:
         storage = folder.runs[run.identity]
         spec = storage.entry.run_spec()
         state = _state(storage, run.restart, spec)
-        particles = particle_table(spec.model.types, spec.model.active)
+        if state is None and spec.origin:
+            state = origins.first_state(spec)
+        if state is None:
+            particles = particle_table(spec.model.types, spec.model.active)
+        else:
+            particles = particle_table(state.types(spec.model.interaction.species), state.active)
         writer = RunWriter(sink, storage, particles, run.restart, device, state.retries if state else 0)
         if run.restart.frames < run.frames:
             jobs.append(engine.Job(spec, run.frames, state))

@@ -14,6 +14,7 @@ from hpcsim.store.manifest import Manifest
 from hpcsim.store.request import STUDY_FILE, next_request, store_copy
 from hpcsim.study import Study, load
 from hpcsim.study.source import read_text
+from hpcsim.sweep.origins import Origins
 from hpcsim.sweep.room import missing_entries
 
 _ADD_A_VALUE = " To add another value of a model parameter, name it in a [[sweep]] block."
@@ -79,6 +80,7 @@ def _holds_work(folder: Folder) -> bool:
 def _contradiction(study: Study, folder: Folder) -> str | None:
     """A study may add points, starts, replicas and frames. Any other change would mix unlike runs."""
     changes = list(_changed_settings(study, folder)) or list(_changed_stages(study, folder))[:3]
+    changes += dict.fromkeys(_changed_origins(study, folder))
     parameters = dict(_changed_parameters(study, folder))
     hint = _ADD_A_VALUE if parameters and "kind" not in parameters else ""
     changes += [parameters["kind"]] if "kind" in parameters else parameters.values()
@@ -106,6 +108,14 @@ def _changed_stages(study: Study, folder: Folder) -> Iterator[str]:
             asked = run.settings["equilibrate"]
             if (had := stored.get((run.model.identity, run.settings["start"]), asked)) != asked:
                 yield _difference(f"at {study.label(run.model)}, equilibrate", _shown(asked), _shown(had))
+
+
+def _changed_origins(study: Study, folder: Folder) -> Iterator[str]:
+    origins = Origins()
+    for identity, run in study.runs.items():
+        spec = folder.runs[identity].entry.spec if run.source and identity in folder.runs else None
+        if spec and origins.has_changed(spec["origin"]):
+            yield f"{spec['origin']['path']} no longer has the frame that its runs started from"
 
 
 def _changed_parameters(study: Study, folder: Folder) -> Iterator[tuple[str, str]]:

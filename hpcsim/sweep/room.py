@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from hpcsim import engine
 from hpcsim.engine import RunSpec, State
-from hpcsim.errors import InputError
+from hpcsim.errors import DataError, InputError
 from hpcsim.store.folder import Folder
 from hpcsim.store.manifest import Entry
 from hpcsim.study import PlannedRun, Study, run_name
+from hpcsim.sweep.origins import Origins
 
 
 def run_specs(study: Study) -> dict[str, RunSpec]:
@@ -28,7 +29,7 @@ def run_specs(study: Study) -> dict[str, RunSpec]:
 
 def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder | None) -> list[Entry]:
     """For what the study asks for and the folder has no room for, and for frames whose file is lost."""
-    stored, entries = folder.runs if folder else {}, []
+    stored, entries, origins = folder.runs if folder else {}, [], Origins()
     for identity in {**study.runs, **stored}:
         run = study.runs.get(identity)
         if storage := stored.get(identity):
@@ -36,6 +37,13 @@ def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder |
             entries += [_covering(storage.entry, storage.entry.run_spec(), gap) for gap in gaps]
         elif run:
             spec = specs[identity]
+            if run.source:
+                try:
+                    spec = dataclasses.replace(
+                        spec, start=str(run.source), origin=origins.find(run.source, run)
+                    )
+                except (InputError, DataError) as error:
+                    raise InputError(f"the start {run.source} at {study.label(run.model)}: {error}") from None
             entries.append(_covering(_new_entry(identity, run, spec, study), spec, range(run.frames)))
     return entries
 
