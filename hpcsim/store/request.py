@@ -38,8 +38,9 @@ def next_request(folder: Folder, study: Study) -> Request:
     for identity, run in folder.runs.items():
         commit = run.committed()
         enough = min(run.entry.frames, earlier.asked.get(identity, run.entry.frames))
-        if commit is None:  # It is remade as far as anything is known to have been there.
-            kept[identity] = max([kept.get(identity, 0), *(gap.stop for gap in run.gaps())])
+        if commit is None:
+            if folder.index is None and identity not in earlier.asked:  # Nothing says how far it was.
+                kept[identity] = run.capacity
         elif commit.frames >= enough:
             kept[identity] = max(kept.get(identity, 0), commit.frames)
     asked = _asked_by(study)

@@ -55,6 +55,13 @@ def test_a_missing_file_of_format_1_is_named_and_the_last_study_is_remade(tmp_pa
     assert hpcsim.verify(folder).ok
 
 
+def test_an_earlier_studys_run_is_remade_when_a_file_of_format_1_is_cut_short(tmp_path):
+    folder = shutil.copytree(STORED / "v1" / "extended", tmp_path / "copy")
+    os.truncate(folder / "data.h5", Folder.open(folder).files[0].segments()[0].offsets["commit"])
+    mended = hpcsim.repair(folder, quiet=True)
+    assert [(run.params["gamma"], run.frames) for run in mended] == [(100, 3), (200, 4), (300, 4)]
+
+
 def test_a_missing_last_import_is_named_until_it_is_given_up(tmp_path):
     folder = shutil.copytree(STORED / "v2" / "imported", tmp_path / "copy")
     (folder / "data-001.h5").unlink()

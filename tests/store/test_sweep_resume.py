@@ -294,3 +294,16 @@ def test_a_fast_run_crosses_the_box_any_number_of_times(tmp_path):
     assert np.abs(run.images[-1]).max() > 2**15
     assert np.linalg.norm(np.diff(run.unwrapped, axis=0), axis=2) == pytest.approx(2500, rel=1e-4)
     assert hpcsim.verify(tmp_path).ok
+
+
+def test_counts_that_outgrow_their_room_fail_the_run_and_are_never_wrapped(
+    tmp_path, monkeypatch, small_chunks
+):
+    """Format 1 gave every run 16 bits."""
+    monkeypatch.setattr(engine.RunSpec, "most_crossings", lambda *_: 0)
+    with pytest.raises(SimulationError, match="over 32,767 times.*into a new folder"):
+        hpcsim.simulate(hpcsim.study.parse(FAST % 60), tmp_path, quiet=True)
+    (run,) = hpcsim.Dataset(tmp_path)
+    assert 40 < run.frames < 60
+    assert np.linalg.norm(np.diff(run.unwrapped, axis=0), axis=2) == pytest.approx(2500, rel=1e-4)
+    assert hpcsim.verify(tmp_path).ok
