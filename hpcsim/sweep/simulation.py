@@ -132,6 +132,7 @@ def _conclude(dataset: Dataset, say: Callable[[str], None]) -> Dataset:
         lines = first_few([f"{name}: {why}" for name, why in dataset.failed.items()])
         raise SimulationError(
             "\n  ".join([f"{counted(len(dataset.failed), 'run')} failed; the others are complete.", *lines])
-            + "\nTheir earlier frames can be read. Leave these points out, or simulate them into another folder."
+            + "\nTheir earlier frames can be read. "
+            + "Leave these points out, or simulate them into another folder."
         )
     return dataset

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpcsim import parallel
-from hpcsim import study as studies
 from hpcsim.errors import InputError
 from hpcsim.store import Dataset
 from hpcsim.store.checkup import examine
 from hpcsim.store.folder import Folder
 from hpcsim.store.importing import mend_imported
 from hpcsim.store.index import INDEX_FILE
-from hpcsim.store.request import absent_files, note_on_copy, request_of
+from hpcsim.store.request import absent_files, note_on_copy, study_of
 from hpcsim.sweep.simulation import simulate
 from hpcsim.sweep.wording import counted
 
@@ -77,9 +76,7 @@ def repair(path: str | os.PathLike[str], device: str = "auto", quiet: bool = Fal
     """
     folder = Folder.open(path)
     if not folder.is_imported:
-        return simulate(
-            studies.parse(request_of(folder).study, folder.first_release), folder.path, device, quiet
-        )
+        return simulate(study_of(folder), folder.path, device, quiet)
     if parallel.world().size > 1:
         raise InputError("Repair imported data without mpiexec or srun: it takes one process.")
     notes = mend_imported(folder.path)

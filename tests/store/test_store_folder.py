@@ -100,6 +100,7 @@ def test_edits_that_leave_the_runs_alone_count(tmp_path):
     simulate(tmp_path, gamma=100)
     (tmp_path / "study.toml").write_text(study_text(gamma=100) + "[melting]\nepochs = 3\n")
     assert hpcsim.Dataset(tmp_path).study.melting.epochs == 3
+    assert hpcsim.repair(tmp_path, quiet=True).study.melting.epochs == 3
 
 
 def test_a_smaller_study_is_remembered_without_its_copy(tmp_path):
