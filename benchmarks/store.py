@@ -95,7 +95,8 @@ def share(folder: Path, frames: int) -> dict[str, Any]:
 def speed(folder: Path, runs: int, frames: int) -> list[dict[str, Any]]:
     study = _study(1936, runs, frames, 0.2)
     rng, shape = np.random.default_rng(1), (CHUNK_FRAMES, 1936, 2)
-    arrays = {"positions": rng.random(shape, np.float32), "images": rng.integers(-9, 9, shape, np.int16)}
+    arrays = {"positions": rng.random(shape, np.float32), "images": rng.integers(-9, 9, shape, np.int32)}
+    stored = {**arrays, "images": arrays["images"].astype(np.int16)}
     observables = dict.fromkeys(engine.OBSERVABLES, np.ones(CHUNK_FRAMES))
     order = [(first, run) for first in range(0, frames, CHUNK_FRAMES) for run in range(runs)]
 
@@ -105,7 +106,14 @@ def speed(folder: Path, runs: int, frames: int) -> list[dict[str, Any]]:
         for first, run in order:
             state = replace(start, step=spec.total_steps(first + CHUNK_FRAMES))
             yield engine.Chunk(
-                run, first, arrays["positions"], arrays["images"], None, observables, state, 0, None
+                **arrays,
+                headings=None,
+                observables=observables,
+                job=run,
+                first_frame=first,
+                state=state,
+                work=0,
+                failure=None,
             )
 
     def write_plainly() -> None:
@@ -113,10 +121,10 @@ def speed(folder: Path, runs: int, frames: int) -> list[dict[str, Any]]:
             datasets = {
                 (run, name): file.create_dataset(f"{run}/{name}", (frames, *shape[1:]), array.dtype)
                 for run in range(runs)
-                for name, array in arrays.items()
+                for name, array in stored.items()
             }
             for first, run in order:
-                for name, array in arrays.items():
+                for name, array in stored.items():
                     datasets[run, name][first : first + CHUNK_FRAMES] = array
             file.flush()
             os.fsync(file.id.get_vfd_handle())
@@ -131,7 +139,7 @@ def speed(folder: Path, runs: int, frames: int) -> list[dict[str, Any]]:
             common.best_time(lambda: _random_batches(ours, count)),
             common.best_time(lambda: _random_batches(plain, count)),
         ]
-    megabytes = len(order) * sum(array.nbytes for array in arrays.values()) / 1e6
+    megabytes = len(order) * sum(array.nbytes for array in stored.values()) / 1e6
     verify = megabytes / _seconds(lambda: hpcsim.verify(folder))
     return [
         _beside_h5py("write, MB/s", megabytes, writes),

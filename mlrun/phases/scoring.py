@@ -51,7 +51,7 @@ def score(
 
 def _sweeps(folder: str | Path, melting: dict[str, Any]) -> list[groups.Group]:
     """The data's sweeps, in the order of the stored curves."""
-    found = groups.group_runs(list(hpcsim.Dataset(folder)), melting["along"])
+    found = groups.group_runs(list(hpcsim.Dataset(folder).without_failed()), melting["along"])
     by_data = {(group.label, int(group.frames.sum()), *group.points.tolist()): group for group in found}
     try:
         return [by_data[e["label"], e["test_frames"], *e["points"]] for e in melting["confusion"]]

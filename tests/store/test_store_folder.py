@@ -147,7 +147,17 @@ def test_status_takes_no_more_memory_for_a_longer_run(tmp_path, monkeypatch):
         (job,) = jobs
         zeros = np.zeros((job.frames, 1, 2), np.float32)
         values = {name: np.random.default_rng(1).random(job.frames) for name in engine.OBSERVABLES}
-        yield engine.Chunk(0, 0, zeros, zeros, None, values, job.spec.initial_state(), 0, None)
+        yield engine.Chunk(
+            zeros,
+            zeros,
+            None,
+            values,
+            job=0,
+            first_frame=0,
+            state=job.spec.initial_state(),
+            work=0,
+            failure=None,
+        )
 
     monkeypatch.setattr(engine, "stream", steady)
     monkeypatch.setattr(standing, "_MOST_JUDGED", 1000)
