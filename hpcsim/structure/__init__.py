@@ -15,12 +15,15 @@ from hpcsim.structure.images import raster
 from hpcsim.structure.order import psi6, psi6_order
 from hpcsim.structure.pairs import largest_cluster, local_density, radial_distribution
 from hpcsim.structure.spectrum import structure_factor
+from hpcsim.structure.surroundings import INVARIANTS, invariants
 
 __all__ = [
+    "INVARIANTS",
     "SHELL_FEATURES",
     "VORONOI_FEATURES",
     "Cells",
     "defect_density",
+    "invariants",
     "largest_cluster",
     "local_density",
     "psi6",

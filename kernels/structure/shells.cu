@@ -1,6 +1,7 @@
 // Shell descriptors of order 0. A neighbour at distance s has the weight w = exp(-(s - r)^2 / (2 WIDTH^2)) in the
 // shell of radius r. G is the sum of w; q_l is the Steinhardt invariant of the directions, weighted by w.
 // Lanes run over neighbours where distances and harmonics are computed, and over shells where they are summed.
+#include "structure/harmonics.cuh"
 #include "structure/input.cuh"
 #include "structure/shells.cuh"
 
@@ -51,38 +52,9 @@ FN void radial(const Grid& grid, const float* r, const int* species, float* row)
   }
 }
 
-constexpr int HARMONICS = DIM == 2 ? 2 * DEGREES : DEGREES * (DEGREES + 2);
+constexpr int HARMONICS = HARMONICS_UP_TO<DEGREES>;
 constexpr int GROUP = W == 1 ? 8 : 32;         // neighbours summed at a time
 constexpr int ROWS = W == 1 ? 4 : 3 * W / 4;  // harmonics whose sums are in registers together
-
-// In 2D: cos and sin of m phi. In 3D: the 2 l + 1 real harmonics of each degree l, from row l^2 - 1, scaled so that
-// their products for two directions add up to the Legendre polynomial of the angle between them.
-FN void harmonics(const F* u, float (*table)[GROUP], int j) {
-  F c = all_lanes(1.f), s = all_lanes(0.f);
-  UNROLL for (int m = 0; m <= DEGREES; m++) {
-    if (m > 0) {
-      const float norm = DIM == 2 || m == 1 ? 1.f : sqrtf((2.f * m - 1) / (2.f * m));
-      const F turned = (c * u[0] - s * u[1]) * norm;
-      s = (c * u[1] + s * u[0]) * norm, c = turned;
-    }
-#if DIM == 2
-    if (m > 0) at<F>(table[2 * m - 2] + j) = c, at<F>(table[2 * m - 1] + j) = s;
-#else
-    F p = all_lanes(1.f), before = all_lanes(0.f);
-    UNROLL for (int l = 1; l <= DEGREES; l++) {
-      if (l < m) continue;
-      if (l > m) {
-        const float norm = 1 / sqrtf((float)(l * l - m * m));
-        const float lower = sqrtf((float)((l - 1) * (l - 1) - m * m));
-        const F raised = mul_add(u[2] * ((2 * l - 1) * norm), p, before * (-lower * norm));
-        before = p, p = raised;
-      }
-      at<F>(table[l * l - 1 + 2 * m] + j) = p * c;
-      if (m > 0) at<F>(table[l * l - 2 + 2 * m] + j) = p * s;
-    }
-#endif
-  }
-}
 
 struct Moments {
   alignas(64) float sums[HARMONICS][SHELLS] = {}, weight[SHELLS] = {};
@@ -97,7 +69,7 @@ struct Moments {
       const F r2 = dot(u, u), inverse = inv_sqrt(r2 + 1e-30f);
       UNROLL for (int k = 0; k < DIM; k++) u[k] *= inverse;
       at<F>(distance + j) = r2 * inverse * (1 / WIDTH);
-      harmonics(u, table, j);
+      harmonics<DEGREES>(u, table, j);
     }
     for (int j = 0; j < queued; j++) {
       UNROLL for (int b = 0; b < SHELLS; b += W)

@@ -111,7 +111,18 @@ def _shells(dim, device):
     return {"shells": structure.shells(positions, box, types, counts=counts, device=device)}
 
 
+def _invariants(dim, device):
+    positions, box, types, counts = _frames(dim)
+    return {
+        f"invariants {periodic}": structure.invariants(
+            positions, box, types, counts=counts, periodic=periodic, device=device
+        )
+        for periodic in (True, False)
+    }
+
+
 for _dim in (2, 3):
+    EXERCISES[f"invariants_{_dim}d"] = functools.partial(_invariants, _dim)
     EXERCISES[f"voronoi_{_dim}d"] = functools.partial(_cells, _dim)
     EXERCISES[f"shells_{_dim}d"] = functools.partial(_shells, _dim)
 
