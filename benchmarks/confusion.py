@@ -12,10 +12,8 @@ import hpcsim
 from benchmarks import common
 from hpcsim.study import parse
 from hpcsim.study.melting import MeltingSettings
+from mlrun import phases
 from mlrun.learners import ranks
-from mlrun.phases import confusion, groups
-from mlrun.phases.validation import Setup
-from mlrun.representations import images
 
 STUDY = """
 [model]
@@ -39,25 +37,24 @@ def main() -> None:
         if quick
         else {"n": 256, "equilibrate": 40.0, "frames": 150}
     )
-    device, rows = ranks.torch_device(), []
-    with tempfile.TemporaryDirectory() as folder, ranks.process_group(device):
+    rows, images = [], {"network": "small", "criterion": False, "compare": []}
+    with tempfile.TemporaryDirectory() as folder:
         hpcsim.simulate(parse(STUDY.format(**sizes)), Path(folder) / "data")
-        (group,) = groups.group_runs(list(hpcsim.Dataset(Path(folder) / "data")), "gamma")
-        confusion.train(Setup(MeltingSettings(epochs=1)), group, images.Frames(group.runs, device))  # warm up
+        runs = hpcsim.Dataset(Path(folder) / "data")
+        phases.learn(runs, MeltingSettings(**images, epochs=1), folder)  # Warms up, and describes the runs.
         for training in ("shared", "per-split"):
-            setup = Setup(MeltingSettings(training=training, epochs=1 if quick else None))
+            settings = MeltingSettings(**images, training=training, epochs=2 if quick else None)
             start = time.perf_counter()
-            tested = confusion.train(setup, group, images.Frames(group.runs, device))
+            (entry,) = phases.learn(runs, settings, folder).confusion
             seconds = time.perf_counter() - start
-            entry = confusion.describe(group, tested, {})
             rows.append(
-                {"training": training, "seconds": seconds, "gamma": entry["value"], "error": entry["error"]}
+                {"training": training, "seconds": seconds, "gamma": entry.value, "error": entry.error}
             )
     common.table(rows)
     speedup = rows[1]["seconds"] / rows[0]["seconds"]
     same = rows[0]["gamma"] is not None and rows[0]["gamma"] == rows[1]["gamma"]
     print(f"{speedup:.1f} times faster; the peaks {'agree' if same else 'do not agree'}")
-    facts = {**sizes, "points": len(group.points), "device": ranks.describe(device)}
+    facts = {**sizes, "points": len(entry.points), "device": ranks.describe(ranks.torch_device())}
     common.save("confusion", {**facts, "rows": rows, "speedup": speedup, "same_peak": same})
 
 

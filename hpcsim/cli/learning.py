@@ -56,10 +56,9 @@ def score(
     ] = None,
 ) -> None:
     """Rank criteria for the transition against the stored confusion curves, with no training."""
-    import mlrun
-    from mlrun.phases import wording
+    from mlrun.phases import scoring, wording
 
-    ranking = mlrun.score(folder, criteria or ())
+    ranking = scoring.rank(folder, criteria or ())
     if parallel.world().is_root:
         print("Confusion's mean accuracy at each criterion's transitions, best first:")
         print("\n".join(wording.ranking(ranking)))
@@ -85,6 +84,4 @@ def _show(found: dict[str, Any], folder: Path) -> None:
 
     if parallel.world().is_root:
         print("\n".join(pipeline.summary(found)))
-        for name, reason in found["data"]["failed"].items():
-            print(f"Left out {name}, which failed: {reason}")
         print(f"Report: {folder / 'report.html'}")

@@ -39,6 +39,9 @@ def predict(
     active: Annotated[
         str | None, typer.Option(metavar="3=1,4=2", help="Species that are the active forms of others.")
     ] = None,
+    particles: Annotated[
+        bool, typer.Option("--particles", help="From a melting criterion, a row for each particle.")
+    ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
     device: DeviceOption = "auto",
 ) -> None:
@@ -65,6 +68,7 @@ def predict(
         frames=frames,
         where=parse_labels(where or []),
         active_fraction=active_fraction,
+        particles=particles,
         overwrite=overwrite,
         device=device,
         **{name: value for name, value in options.items() if value is not None},

@@ -43,6 +43,8 @@ def submit(
     # Refuse now what the job would refuse after its wait in the queue.
     _refuse_relative_starts(loaded)
     needed = room.missing_bytes(loaded, room.run_specs(loaded), preparation.folder_for(loaded, folder))
+    if "learn" in stages:
+        preparation.check_learning(loaded, folder)
     # Queued jobs read a copy, so that editing the study does not change them.
     copy = folder / FOLDER / "study.toml"
     source = locate(study).resolve() if dry_run and not isinstance(study, Study) else copy

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hpcsim.schema import Strict
 
-Criterion = Literal["diffusion", "psi6", "lindemann", "defects", "largest_cluster"]
+Criterion = Literal["diffusion", "psi6", "q6", "lindemann", "defects", "largest_cluster"]
 _Count = Annotated[int, Field(ge=1)]
 _Width = Annotated[int, Field(ge=1, le=1_000_000)]
 _Positive = Annotated[float, Field(gt=0)]
+_FEWEST_ALEXNET_PIXELS = 63  # its strides leave nothing of a smaller image
 
 
 class MeltingSettings(Strict):
@@ -20,15 +21,16 @@ class MeltingSettings(Strict):
     along: str | None = None
     """The swept parameter to search along. Default: gamma, or else the one with the most values."""
     phases: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
-    """Names of the phases below and above the transition."""
+    """Names of the phases below and above the transition. Default: from what changes there."""
 
-    network: Literal["small", "paper", "alexnet"] = "small"
+    network: Literal["invariants", "small", "paper", "alexnet"] = "invariants"
+    """The first reads each particle's invariants, the others images. Given `pixels`, the default is small."""
     pixels: Annotated[int, Field(ge=4, le=4096)] | None = None
     hidden: Annotated[list[_Width], Field(min_length=1, max_length=16)] | None = None
     """Widths of the dense hidden layers."""
     epochs: _Count | None = None
-    batch: _Count = 64
-    """Images in one step, over all ranks."""
+    batch: _Count | None = None
+    """Particles or images in one step, over all ranks."""
     learning_rate: _Positive | None = None
     training: Literal["shared", "per-split"] = "shared"
     """One network with a head for each trial split, or the paper's one training for each."""
@@ -38,7 +40,7 @@ class MeltingSettings(Strict):
     unseen: dict[str, list[float]] = Field(default_factory=dict)
     """Parameter values kept from the criterion and from the choice of thresholds, as {f = [5, 10]}."""
     compare: list[Criterion] | None = None
-    """Empirical criteria to measure and score. Default: those of melting, or clustering for WCA."""
+    """Empirical criteria to measure and score. Default: those that suit what changes."""
     cluster_cutoff: _Positive = 2 ** (1 / 6)
     """Particles closer than this belong to one cluster. Default: the range of the WCA potential."""
     structure: bool = False
@@ -47,3 +49,18 @@ class MeltingSettings(Strict):
     """Whether to look for intermediate phases."""
     probe_resolution: _Positive | None = None
     """Half the distance between the two points that the probe compares. Default: half a grid step."""
+
+    @property
+    def reads_images(self) -> bool:
+        return self.network != "invariants"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pixels_mean_images(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"network": "small", **values} if values.get("pixels") is not None else values
+
+    @model_validator(mode="after")
+    def _enough_pixels(self) -> Self:
+        if self.network == "alexnet" and self.pixels and self.pixels < _FEWEST_ALEXNET_PIXELS:
+            raise ValueError(f"pixels is {self.pixels}, and AlexNet needs {_FEWEST_ALEXNET_PIXELS} or more")
+        return self

@@ -72,6 +72,8 @@ def plan(
     specs = room.run_specs(study)
     folder = None if output is None else preparation.folder_for(study, output)
 
+    preparation.check_learning(study, output)
+
     left: list[RunSpec] = []
     costs, particle_steps = [], 0
     for identity, spec in specs.items():

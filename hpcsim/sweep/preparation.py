@@ -41,6 +41,14 @@ def folder_for(study: Study, path: str | os.PathLike[str]) -> Folder:
     return folder
 
 
+def check_learning(study: Study, output: str | os.PathLike[str] | None) -> None:
+    """Refuse a study whose own [melting] or [mixture] table `learn` would refuse."""
+    if study.melting or study.mixture:
+        from mlrun import methods
+
+        methods.check(study, output, {})
+
+
 def prepare(path: Path, study: Study, specs: Mapping[str, RunSpec], device: str) -> list[str]:
     """Mend the folder and give it room for the study. Only the holder of its lease calls this.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import threading
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from hpcsim.files import replacing
 
 VERSION = 3  # Raise this when a feature, the sampling or the training changes.
 Arrays = dict[str, np.ndarray]
+_READING = threading.Lock()  # NumPy parses headers with `ast`, which Python 3.11 cannot do on two threads.
 
 
 def digest(*items: Any) -> str:
@@ -32,14 +34,20 @@ def digest(*items: Any) -> str:
 class Entry:
     """One file for each `name`, so that new settings replace old entries instead of piling up."""
 
-    folder: Path
+    folder: Path | None  # None keeps nothing
     name: tuple[Any, ...]
     key: str  # everything that the content depends on
 
+    @classmethod
+    def of(cls, folder: Path | None, name: tuple[Any, ...], *inputs: Any) -> Entry:
+        return cls(folder, name, digest(*inputs))
+
     def load(self) -> Arrays | None:
         """None if the entry is absent, damaged, or made from something else."""
+        if self.folder is None:
+            return None
         try:
-            with np.load(self._path, allow_pickle=False) as file:
+            with _READING, np.load(self.folder / self._file, allow_pickle=False) as file:
                 if file["key"] == self._stamp:
                     return {name: file[name] for name in file.files if name != "key"}
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
@@ -47,14 +55,19 @@ class Entry:
         return None
 
     def save(self, arrays: Arrays) -> None:
-        content: dict[str, Any] = {"key": self._stamp, **arrays}
-        with replacing(self._path) as draft, draft.open("wb") as file:
-            np.savez(file, **content)
+        if self.folder is not None:
+            content: dict[str, Any] = {"key": self._stamp, **arrays}
+            with replacing(self.folder / self._file) as draft, draft.open("wb") as file:
+                np.savez(file, **content)
+
+    def discard(self) -> None:
+        if self.folder is not None:
+            (self.folder / self._file).unlink(missing_ok=True)
 
     @property
     def _stamp(self) -> str:
         return f"{VERSION} {self.key}"
 
     @property
-    def _path(self) -> Path:
-        return self.folder / f"{digest(*self.name)[:24]}.npz"
+    def _file(self) -> str:
+        return f"{digest(*self.name)[:24]}.npz"

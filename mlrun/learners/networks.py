@@ -1,4 +1,4 @@
-"""The networks. Each maps (batch, 1, pixels, pixels) images to one logit for each of its heads."""
+"""The networks. Each maps a particle's invariants, or a frame's image, to one logit for each of its heads."""
 
 from __future__ import annotations
 
@@ -9,20 +9,19 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from hpcsim.errors import InputError
 from hpcsim.study.melting import MeltingSettings
 
-# name -> (hidden layers, epochs, learning rate)
+# name -> (hidden layers, epochs, batch, learning rate)
 _DEFAULTS = {
-    "small": ((128, 128), 5, 1e-3),
-    "paper": ((2000, 2000), 10, 1e-3),
-    "alexnet": ((4096, 4096), 10, 1e-4),
+    "invariants": ((64, 64), 5, 512, 3e-3),
+    "small": ((128, 128), 5, 64, 1e-3),
+    "paper": ((2000, 2000), 10, 64, 1e-3),
+    "alexnet": ((4096, 4096), 10, 64, 1e-4),
 }
 _PAPER_PIXELS = 224
 _PIXELS_PER_SPACING = 2.5  # enough to resolve a lattice: 112 pixels for 1936 particles
 _MOST_DEFAULT_PIXELS = 512
-_FEWEST_ALEXNET_PIXELS = 63  # its strides leave nothing of a smaller image
-_FEWEST_STEPS = 400  # by default a small data set is passed more often, at new shifts, to get these
+_FEWEST_STEPS = 400  # by default a small data set is passed more often, to get these
 
 
 @dataclass(frozen=True)
@@ -30,47 +29,45 @@ class Design:
     """A network and how it is trained, with every default filled in."""
 
     name: str
-    pixels: int
+    pixels: int | None  # None for a network on invariants
     hidden: tuple[int, ...]
     epochs: int
     batch: int
     learning_rate: float
 
     @classmethod
-    def choose(cls, settings: MeltingSettings, particles: int, frames: int) -> Design:
-        """The design for `frames` training images of up to `particles` particles."""
-        hidden, epochs, rate = _DEFAULTS[settings.network]
-        pixels = _PAPER_PIXELS
-        if settings.network == "small":
-            pixels = min(8 * math.ceil(_PIXELS_PER_SPACING * math.sqrt(particles) / 8), _MOST_DEFAULT_PIXELS)
-        pixels = settings.pixels or pixels
-        if settings.network == "alexnet" and pixels < _FEWEST_ALEXNET_PIXELS:
-            raise InputError(
-                f"melting.pixels is {pixels}, and AlexNet needs {_FEWEST_ALEXNET_PIXELS} or more."
-            )
-        steps = math.ceil(frames / settings.batch)
+    def choose(cls, settings: MeltingSettings, particles: int, rows: int) -> Design:
+        """The design for `rows` training examples from frames of up to `particles` particles."""
+        hidden, epochs, batch, rate = _DEFAULTS[settings.network]
+        batch = settings.batch or batch
         return cls(
             name=settings.network,
-            pixels=pixels,
+            pixels=image_side(settings, particles) if settings.reads_images else None,
             hidden=tuple(settings.hidden or hidden),
-            epochs=settings.epochs or max(epochs, math.ceil(_FEWEST_STEPS / steps)),
-            batch=settings.batch,
+            epochs=settings.epochs or max(epochs, math.ceil(_FEWEST_STEPS / math.ceil(rows / batch))),
+            batch=batch,
             learning_rate=settings.learning_rate or rate,
         )
 
-    def build(self, heads: int) -> nn.Sequential:
-        if self.name == "alexnet":
+    def build(self, heads: int, columns: int) -> nn.Sequential:
+        """A new network, for examples of `columns` numbers."""
+        if self.name == "alexnet" and self.pixels:
             features, width = _convolutions(self.pixels)
             return nn.Sequential(features, nn.Flatten(), *_dense(width, self.hidden, heads, dropout=True))
-        return nn.Sequential(nn.Flatten(), *_dense(self.pixels**2, self.hidden, heads, dropout=False))
+        return nn.Sequential(nn.Flatten(), *_dense(columns, self.hidden, heads, dropout=False))
 
-    def training_bytes(self, heads: int, images: int) -> int:
-        """An estimate of the memory that a step on `images` images takes."""
+    def training_bytes(self, heads: int, columns: int, rows: int) -> int:
+        """An estimate of the memory that a step on `rows` examples takes."""
         with torch.device("meta"):
-            weights = sum(parameter.numel() for parameter in self.build(heads).parameters())
-        activations = self.pixels**2 * (24 if self.name == "alexnet" else 2) + 4 * sum(self.hidden)
+            weights = sum(parameter.numel() for parameter in self.build(heads, columns).parameters())
+        activations = columns * (24 if self.name == "alexnet" else 2) + 4 * sum(self.hidden)
         # Five copies: the weights, their gradient, Adam's two moments, and a buffer for casts or for DDP.
-        return 4 * (5 * weights + images * activations)
+        return 4 * (5 * weights + rows * activations)
+
+
+def image_side(settings: MeltingSettings, particles: int) -> int:
+    resolving = min(8 * math.ceil(_PIXELS_PER_SPACING * math.sqrt(particles) / 8), _MOST_DEFAULT_PIXELS)
+    return settings.pixels or (resolving if settings.network == "small" else _PAPER_PIXELS)
 
 
 def _dense(inputs: int, hidden: tuple[int, ...], heads: int, dropout: bool) -> list[nn.Module]:

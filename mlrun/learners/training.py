@@ -1,35 +1,29 @@
 """The one training loop, for a single process and for DDP over any number of ranks.
 
-A task is a table of targets with a row for each run and a column for each head; NaN means that the head
+A lesson is a table of targets with a row for each run and a column for each head; NaN means that the head
 ignores that run. The loss is binary cross-entropy, summed over a global batch and divided by its size, so
 the ranks' shares of a batch need not be equal and nothing is padded.
 """
 
 from __future__ import annotations
 
-import dataclasses
-import hashlib
-import json
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import nn
 
-from hpcsim import __version__, parallel
-from hpcsim.errors import DataError, InputError
-from hpcsim.files import replacing
-from mlrun import results
+from hpcsim import parallel
+from hpcsim.errors import InputError
+from mlrun.data.cache import Arrays, Entry, digest
 from mlrun.learners import ranks
 from mlrun.learners.networks import Design
-from mlrun.phases.splits import Selection
-from mlrun.representations.images import Batch, Frames
+from mlrun.representations.examples import Batch, Examples
 
 CHECKPOINT_SECONDS = 120.0
 _PROGRESS_SECONDS = 20.0
@@ -41,101 +35,93 @@ def say(message: str) -> None:
 
 
 @dataclass(frozen=True)
-class Task:
-    """One training. `weights` has a factor on the loss for each run."""
+class Lesson:
+    """One training, on the `rows` of `examples`. `weights` has a factor on the loss for each run."""
 
     name: str
     design: Design
-    frames: Frames
-    selection: Selection
+    examples: Examples
+    rows: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
     seed: int
+    cache: Path | None = None
 
     @property
     def key(self) -> str:
         """Names everything that the outcome depends on."""
-        arrays = (self.selection.start, self.selection.stop, self.targets, self.weights)
-        parts = [__version__, dataclasses.asdict(self.design), self.frames.fingerprint, self.seed]
-        text = json.dumps(results.plain([*parts, self.selection.outside, *arrays]))
-        return hashlib.sha256(text.encode()).hexdigest()[:24]
+        return digest(
+            self.design, self.examples.fingerprint, self.rows, self.targets, self.weights, self.seed
+        )
+
+    def entry(self, what: str) -> Entry:
+        return Entry(self.cache, (what, self.name, self.design.name), self.key)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """What a network said of each run, summed over the frames that it was shown."""
+    """What a network said of each run, summed over the rows that it was shown."""
 
-    frames: np.ndarray  # (runs,)
-    votes: np.ndarray  # (runs, heads): frames with an output above one half
+    rows: np.ndarray  # (runs,)
+    votes: np.ndarray  # (runs, heads): rows with an output above one half
     confidence: np.ndarray  # (runs, heads): the sum of the outputs
 
 
-def check_memory(design: Design, heads: int, frames: Frames) -> None:
-    """Refuse a network that will not fit, before any work."""
-    images = -(-min(design.batch, int(frames.lengths.sum())) // parallel.world().size)
-    needed = design.training_bytes(heads, images) + 3 * frames.page_bytes
-    free = min(parallel.world().allgather(ranks.free_memory(frames.device)))
+def _check_memory(lesson: Lesson) -> None:
+    """Collective. Refuse a network that will not fit."""
+    design, examples, world = lesson.design, lesson.examples, parallel.world()
+    share = math.ceil(min(design.batch, len(lesson.rows)) / world.size)
+    needed = design.training_bytes(lesson.targets.shape[1], examples.columns, share) + 3 * examples.page_bytes
+    free = min(world.allgather(ranks.free_memory(examples.device)))
     if needed > free:
         raise InputError(
-            f"The {design.name} network ({design.pixels} pixels, hidden layers {list(design.hidden)}, batch "
-            f"{design.batch}) needs about {needed / 1e9:.1f} GB on each rank, and {free / 1e9:.1f} GB is "
-            "free. Lower melting.pixels, melting.hidden or melting.batch."
+            f"The {design.name} network (hidden layers {list(design.hidden)}, batch {design.batch}) needs "
+            f"about {needed / 1e9:.1f} GB on each rank, and {free / 1e9:.1f} GB is free. Lower "
+            "melting.hidden, melting.batch or, for images, melting.pixels."
         )
 
 
-def remembered(folder: Path | None, task: Task, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """The outcome of `work`, which trains on `task`: from `folder` if an earlier call finished it."""
-    world = parallel.world()
-    path = folder / f"{task.key}.json" if folder else None
-    outcome = None
-    if path and world.is_root and path.exists():
-        try:
-            outcome = results.read_json(path)
-        except DataError:
-            say(f"{path} is unreadable, so {task.name} is trained again.")
-    outcome = world.bcast(outcome)
+def remembered(lesson: Lesson, test: Callable[[nn.Sequential], Arrays]) -> Arrays:
+    """Collective. What `test` makes of the trained network: from the cache, if an earlier call finished."""
+    world, entry = parallel.world(), lesson.entry("outcome")
+    outcome = world.bcast(entry.load() if world.is_root else None)
     if outcome is None:
-        outcome = results.plain(work())
-        if path and world.is_root:
-            results.write_json(path, outcome)
-            discard_checkpoint(folder, task)
+        outcome = test(fit(lesson))
+        if world.is_root:
+            entry.save(outcome)
+            lesson.entry("checkpoint").discard()
     return outcome
 
 
-def discard_checkpoint(folder: Path | None, task: Task) -> None:
-    if folder:
-        (folder / f"{task.key}.safetensors").unlink(missing_ok=True)
-
-
-def fit(task: Task, folder: Path | None = None) -> nn.Sequential:
-    """Train a new network with Adam, carrying on from a checkpoint in `folder` if there is one."""
-    design, frames, device, world = task.design, task.frames, task.frames.device, parallel.world()
+def fit(lesson: Lesson) -> nn.Sequential:
+    """Collective. Train a new network with Adam, carrying on from a checkpoint if the cache has one."""
+    design, examples, device, world = lesson.design, lesson.examples, lesson.examples.device, parallel.world()
+    _check_memory(lesson)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(_stream(task.seed))
+        torch.manual_seed(_stream(lesson.seed))
         with device:
-            network = design.build(task.targets.shape[1])
+            network = design.build(lesson.targets.shape[1], examples.columns)
         optimiser = torch.optim.Adam(network.parameters(), lr=design.learning_rate, fused=True)
-        checkpoint = folder / f"{task.key}.safetensors" if folder else None
-        done = 0
-        if checkpoint and world.bcast(checkpoint.exists()):
-            done = _restore(checkpoint, network, optimiser)
-        step = _stepper(task, network, optimiser)
+        checkpoint = lesson.entry("checkpoint")
+        state = checkpoint.load()
+        done = _restore(state, network, optimiser) if all(world.allgather(bool(state))) and state else 0
+        step = _stepper(lesson, network, optimiser)
 
         saved = spoke = time.monotonic()
-        for page in _pages(task, done):
-            torch.manual_seed(_stream(task.seed, done + 1, world.rank))  # dropout, the same after a resume
+        for page in _pages(lesson, done):
+            torch.manual_seed(_stream(lesson.seed, done + 1, world.rank))  # dropout, the same after a resume
             for batch in page:
                 step(batch)
                 if time.monotonic() - spoke > _PROGRESS_SECONDS:
-                    say(f"  {task.name}: epoch {done // frames.pages + 1} of {design.epochs}")
+                    say(f"  {lesson.name}: epoch {done // examples.pages + 1} of {design.epochs}")
                     spoke = time.monotonic()
             done += 1
-            if checkpoint and world.is_root and time.monotonic() - saved > CHECKPOINT_SECONDS:
-                _save(checkpoint, network, optimiser, done)
+            if world.is_root and time.monotonic() - saved > CHECKPOINT_SECONDS:
+                checkpoint.save(_state(network, optimiser, done))
                 saved = time.monotonic()
 
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
-        raise InputError(f"Training diverged ({task.name}). Lower melting.learning_rate.")
+        raise InputError(f"Training diverged ({lesson.name}). Lower melting.learning_rate.")
     network.zero_grad()
     return network.eval()
 
@@ -144,12 +130,12 @@ def _stream(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
-def _pages(task: Task, done: int) -> Iterator[Iterator[Batch]]:
+def _pages(lesson: Lesson, done: int) -> Iterator[Iterator[Batch]]:
     """The pages of all epochs, after the first `done`."""
-    design, frames = task.design, task.frames
-    for epoch in range(done // frames.pages, design.epochs):
-        skip = max(0, done - epoch * frames.pages)
-        yield from frames.batches(task.selection, design.pixels, design.batch, (task.seed, 1 + epoch), skip)
+    design, examples = lesson.design, lesson.examples
+    for epoch in range(done // examples.pages, design.epochs):
+        skip = max(0, done - epoch * examples.pages)
+        yield from examples.batches(lesson.rows, design.batch, (lesson.seed, 1 + epoch), skip)
 
 
 def precision(device: torch.device) -> torch.autocast:
@@ -160,21 +146,21 @@ def precision(device: torch.device) -> torch.autocast:
     )
 
 
-def _stepper(task: Task, network: nn.Module, optimiser: torch.optim.Optimizer) -> Callable[[Batch], None]:
+def _stepper(lesson: Lesson, network: nn.Module, optimiser: torch.optim.Optimizer) -> Callable[[Batch], None]:
     """A function that takes one step, without waiting for the device."""
-    device, size = task.frames.device, parallel.world().size
+    device, size = lesson.examples.device, parallel.world().size
     model = (
         nn.parallel.DistributedDataParallel(network, gradient_as_bucket_view=True) if size > 1 else network
     )
-    targets = torch.tensor(np.nan_to_num(task.targets), dtype=torch.float32, device=device)
-    factors = np.isfinite(task.targets) * task.weights[:, None] * size  # DDP averages over ranks
+    targets = torch.tensor(np.nan_to_num(lesson.targets), dtype=torch.float32, device=device)
+    factors = np.isfinite(lesson.targets) * lesson.weights[:, None] * size  # DDP averages over ranks
     weights = torch.tensor(factors, dtype=torch.float32, device=device)
     autocast = precision(device)
     scaler = torch.amp.GradScaler("cuda", enabled=autocast.fast_dtype == torch.float16)
 
     def step(batch: Batch) -> None:
         with autocast:
-            logits = model(batch.images)
+            logits = model(batch.inputs)
         loss = nn.functional.binary_cross_entropy_with_logits(
             logits.float(), targets[batch.run], weights[batch.run], reduction="sum"
         )
@@ -187,18 +173,18 @@ def _stepper(task: Task, network: nn.Module, optimiser: torch.optim.Optimizer) -
 
 
 @torch.no_grad()
-def tally(network: nn.Module, design: Design, frames: Frames, selection: Selection, seed: int) -> Tally:
-    """Show the network each selected frame once, at a random shift, on whichever rank holds it."""
+def tally(network: nn.Module, examples: Examples, rows: np.ndarray, batch_size: int, seed: int) -> Tally:
+    """Collective. Show the network each of these rows once, on whichever rank holds it."""
     sums = None
-    with precision(frames.device):
-        for page in frames.batches(selection, design.pixels, design.batch, (seed, 0)):
+    with precision(examples.device):
+        for page in examples.batches(rows, batch_size, (seed, 0)):
             for batch in page:
-                logits = network(batch.images).double()
-                rows = torch.cat(
+                logits = network(batch.inputs).double()
+                said = torch.cat(
                     [logits.new_ones(len(logits), 1), (logits > 0).double(), logits.sigmoid()], 1
                 )
-                sums = rows.new_zeros(len(frames.runs), rows.shape[1]) if sums is None else sums
-                sums.index_add_(0, batch.run, rows)
+                sums = said.new_zeros(examples.run[-1] + 1, said.shape[1]) if sums is None else sums
+                sums.index_add_(0, batch.run, said)
     if sums is None:
         raise InputError("There are no frames to test on.")
     total = parallel.world().allreduce_sum(sums.cpu().numpy())
@@ -206,27 +192,25 @@ def tally(network: nn.Module, design: Design, frames: Frames, selection: Selecti
     return Tally(total[:, 0], votes, confidence)
 
 
-def _save(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, done: int) -> None:
-    tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in state.items()}
-    with replacing(path) as draft:
-        safetensors.torch.save_file({**tensors, "done/pages": torch.tensor(done)}, draft)
+def weights_of(network: nn.Module) -> Arrays:
+    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
 
 
-def _restore(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+def _state(network: nn.Module, optimiser: torch.optim.Optimizer, done: int) -> Arrays:
+    arrays = {f"network/{name}": value for name, value in weights_of(network).items()}
+    for index, moments in optimiser.state_dict()["state"].items():
+        arrays |= {f"{index}/{name}": value.cpu().numpy() for name, value in moments.items()}
+    return {**arrays, "done/pages": np.array(done)}
+
+
+def _restore(state: Arrays, network: nn.Module, optimiser: torch.optim.Optimizer) -> int:
     """Load a checkpoint, and return how many pages it had been trained on."""
-    try:
-        tensors = safetensors.torch.load_file(path)
-    except safetensors.SafetensorError:
-        say(f"{path} is unreadable, so this training starts again.")
-        return 0
     parts: dict[str, dict[str, torch.Tensor]] = {}
-    for key, value in tensors.items():
+    for key, value in state.items():
         part, name = key.split("/")
-        parts.setdefault(part, {})[name] = value
+        parts.setdefault(part, {})[name] = torch.from_numpy(value)
     network.load_state_dict(parts.pop("network"))
     done = int(parts.pop("done")["pages"])
-    state = {int(index): moments for index, moments in parts.items()}
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+    moments = {int(index): tensors for index, tensors in parts.items()}
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
     return done

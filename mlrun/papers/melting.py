@@ -1,40 +1,49 @@
-"""The published results, to show beside ours. Nothing that finds a transition reads them."""
+"""Guo, Ai and He: their system, and what they found in it."""
 
 from __future__ import annotations
 
-from typing import Any
+from hpcsim.trajectory import Run
+from mlrun.results.melting import Published, PublishedLine, PublishedPoint
 
-from mlrun.phases.groups import Group
-
+ALONG, ACROSS = "gamma", "f"  # the axes of its phase diagram
 CITATION = (
     "Guo, Ai and He, Data-driven criterion for the solid-liquid transition of two-dimensional "
     "self-propelled colloidal particles far from equilibrium"
 )
-POINTS: tuple[dict[str, Any], ...] = (
-    {"f": 0, "gamma": 225, "error": 5, "method": "confusion"},
-    {"f": 2, "gamma": 265, "error": 5, "method": "confusion"},
-    {"f": 4, "gamma": 345, "error": 5, "method": "confusion"},
-    {"f": 5, "gamma": 415, "error": None, "method": "criterion"},
-    {"f": 6, "gamma": 475, "error": 5, "method": "confusion"},
-    {"f": 8, "gamma": 605, "error": 5, "method": "confusion"},
-    {"f": 10, "gamma": 754, "error": None, "method": "criterion"},
-)
 EQUILIBRIUM_THRESHOLDS = {"diffusion": 0.086, "psi6": 0.45}
 BEST_THRESHOLDS = {"diffusion": 0.025, "psi6": 0.6}
+_LINE = {  # f -> Gamma, its error and its method
+    0: (225, 5, "confusion"),
+    2: (265, 5, "confusion"),
+    4: (345, 5, "confusion"),
+    5: (415, None, "criterion"),
+    6: (475, 5, "confusion"),
+    8: (605, 5, "confusion"),
+    10: (754, None, "criterion"),
+}
 _MODEL = {"kind": "yukawa", "screening": 3.5, "density": 1, "rotational_diffusion": 3.5, "temperature": 1}
 
 
-def is_its_model(group: Group) -> bool:
-    """Whether a sweep is of the paper's system, at its size or, for f = 4, up to appendix E's."""
-    run = group.runs[0]
-    largest = 4096 if run.params.get("f") == 4 else 1936
+def axes(run: Run) -> list[str]:
+    """The parameters that name a sweep even where they have one value."""
+    return [ACROSS] if run.params.get("kind") == _MODEL["kind"] else []
+
+
+def is_its_sweep(run: Run, along: str) -> bool:
+    """Whether a run is of the paper's system, at its size or, for f = 4, up to appendix E's."""
+    largest = 4096 if run.params.get(ACROSS) == 4 else 1936
     same = all(run.params.get(name) == value for name, value in _MODEL.items())
-    return same and group.along == "gamma" and 1936 <= run.n <= largest
+    return same and run.dim == 2 and along == ALONG and 1936 <= run.n <= largest
 
 
-def published(group: Group) -> dict[str, Any] | None:
-    """The paper's transition for this sweep, if it has one."""
-    for point in POINTS:
-        if is_its_model(group) and point["f"] == group.runs[0].params.get("f"):
-            return {"value": point["gamma"], "error": point["error"], "method": point["method"]}
-    return None
+def published(run: Run, along: str) -> Published | None:
+    """The paper's transition for the sweep that this run is in, if it has one."""
+    if not is_its_sweep(run, along) or run.params.get(ACROSS) not in _LINE:
+        return None
+    value, error, method = _LINE[run.params[ACROSS]]
+    return Published(value=value, error=error, method=method)
+
+
+def line() -> PublishedLine:
+    points = [PublishedPoint(f=f, gamma=g, error=error, method=how) for f, (g, error, how) in _LINE.items()]
+    return PublishedLine(citation=CITATION, points=points)

@@ -2,154 +2,113 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
 
-from hpcsim import parallel
-from hpcsim.errors import InputError
+from hpcsim import observables, parallel
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
-from mlrun import results
+from mlrun.data.sharing import for_each
 from mlrun.learners import ranks, training
 from mlrun.papers import melting as paper
-from mlrun.phases import confusion, criterion, evaluation, groups, measures, pictures, probe, sizes, wording
-from mlrun.phases.groups import Group
-from mlrun.phases.validation import Setup, design_for
-from mlrun.representations import images
+from mlrun.phases import change, confusion, empirical, evaluation, pictures, probe, sizes, wording
+from mlrun.phases.criterion import learning as criterion
+from mlrun.phases.sweeps import Sweep, other_axis, usable_sweeps
+from mlrun.phases.validation import Setup
+from mlrun.phases.verdict import verdict
+from mlrun.representations import images, invariants
+from mlrun.results.melting import Confusion, Evaluation, Melting
 
 
-def analyse(
-    dataset: Iterable[Run], settings: MeltingSettings | None, out: Path | None, device: str
-) -> dict[str, Any]:
+def analyse(dataset: Iterable[Run], settings: MeltingSettings, out: Path | None, device: str) -> Melting:
     study = getattr(dataset, "study", None)
-    setup = Setup(settings or MeltingSettings(), study.seed if study else 0, out)
-    settings, place = setup.settings, ranks.torch_device(device)
-    sweeps, notes = _prepare(list(dataset), setup, place)
-    along, kind = sweeps[0].along, sweeps[0].runs[0].params.get("kind")
-    melts = along == "gamma" and kind == "yukawa"
-    phases = settings.phases or (["liquid", "solid"] if melts else [f"low {along}", f"high {along}"])
-
-    entries, probes, maps = [], [], []
-    with ranks.process_group(place):
-        for group in sweeps:
-            frames = images.Frames(group.runs, place)
-            tested = confusion.train(setup, group, frames)
-            entry = confusion.describe(group, tested, measures.drifting(group, place.type))
-            network = dataclasses.asdict(design_for(setup, group))
-            entries.append({**entry, "seen": not group.is_among(settings.unseen), "network": network})
-            maps += tested[0].feature_maps
-            training.say(f"  sweep {len(entries)} of {len(sweeps)} learnt ({group.label})")
-            if settings.probe:
-                probes.append(probe.probe(setup, group, frames))
-            frames.forget()
-        values = [entry["value"] for entry in entries]
-        learnt = criterion.establish(setup, sweeps, values, phases, place) if settings.criterion else None
-    if settings.criterion and not learnt:
-        notes.append(
-            "No criterion was trained: it needs a sweep with a transition, in boxes of one shape and N."
-        )
-    if out and not learnt:
-        notes += criterion.set_aside(out) if settings.criterion else criterion.left_over(out)
-
-    compared = measures.built_in(settings, kind, place.type)
-    evaluations = [_evaluate(measure, sweeps, entries, notes, place.type) for measure in compared]
-    melting = {
-        "along": along,
-        "across": _across(sweeps),
-        "phases": phases,
-        "device": ranks.describe(place),
-        "settings": settings.model_dump(),
-        "notes": notes,
-        "confusion": entries,
-        "criterion": learnt,
-        "evaluation": evaluation.ranked([entry for entry in evaluations if entry]),
-        "ceiling": evaluation.ceiling(entries),
-        "probe": probes,
-        "finite_size": sizes.compare(entries),
-        "snapshots": pictures.snapshots(sweeps, values, phases, place.type),
-        "feature_maps": maps,
-        "structure": [
-            point
-            for group in sweeps
-            if settings.structure
-            for point in measures.static_structure(group, place.type)
-        ],
-        "paper": {"citation": paper.CITATION, "points": paper.POINTS}
-        if all(map(paper.is_its_model, sweeps))
-        else None,
-    }
-    return results.plain({**melting, "method": wording.method(melting, images.RECIPE)})
-
-
-def _prepare(runs: Sequence[Run], setup: Setup, device: torch.device) -> tuple[list[Group], list[str]]:
-    """The sweeps that can be learnt, and why any others cannot. Whatever would fail later fails here."""
-    settings, runs = setup.settings, [run for run in runs if run.frames]
-    if not runs:
-        raise InputError("There are no frames to learn from.")
-    if solid := next((run for run in runs if run.dim != 2), None):
-        raise InputError(f"Learning by confusion works on images of 2D systems, and {solid.name} is 3D.")
-    found = groups.group_runs(runs, groups.choose_along(runs, settings.along))
-    sweeps = [group for group in found if not group.shortage()]
-    shortages = [shortage for group in found if (shortage := group.shortage())]
-    if not sweeps:
-        raise InputError(f"Too little data. {shortages[0]}")
-    for name, values in settings.unseen.items():
-        for value in values:
-            if not any(group.where.get(name) == value for group in found):
-                raise InputError(f"melting.unseen has {name} = {value:g}, and there is no such sweep.")
-    if all(group.is_among(settings.unseen) for group in sweeps):
-        raise InputError("melting.unseen names every sweep, which leaves none to train or score on.")
-    for group in sweeps:
-        if settings.probe:
-            probe.intervals(group, settings.probe_resolution)
-        training.check_memory(design_for(setup, group), len(group.points), images.Frames(group.runs, device))
-
-    world = parallel.world()
+    sweeps, notes = usable_sweeps(list(dataset), settings)
+    setup = Setup(settings, ranks.torch_device(device), study.seed if study else 0, out)
+    along, kind, size = sweeps[0].along, setup.device.type, parallel.world().size
     training.say(
-        f"Learning from {sum(group.frames.sum() for group in sweeps):,} frames with the {settings.network} "
-        f"network on {ranks.describe(device)}" + f", {world.size} ranks" * (world.size > 1)
+        f"Learning from {sum(sweep.frames.sum() for sweep in sweeps):,} frames with the {settings.network} "
+        f"network on {ranks.describe(setup.device)}{f', {size} ranks' if size > 1 else ''}"
     )
-    return sweeps, [f"Left out {shortage}" for shortage in shortages]
+
+    surveys, verdicts, entries, probes, maps = [], [], [], [], []
+    with ranks.process_group(setup.device):
+        for sweep in sweeps:
+            described = invariants.describe(sweep.runs, setup.cache, kind)
+            surveys.append(change.survey(sweep, described, _drifting(sweep, kind)))
+            verdicts.append(verdict(surveys[-1]))
+            examples = setup.examples(sweep, described)
+            tested = confusion.train(setup, sweep, examples)
+            entries.append(confusion.describe(setup, surveys[-1], verdicts[-1], tested))
+            maps += pictures.feature_maps(sweep, tested[0].excitations)
+            if settings.probe:
+                probes.append(probe.probe(setup, surveys[-1], examples))
+            del examples  # Its pages may fill the device.
+            training.say(f"  sweep {len(entries)} of {len(sweeps)} learnt ({sweep.label})")
+        named = next(filter(None, map(change.phase_names, surveys)), [f"low {along}", f"high {along}"])
+        phases = settings.phases or named
+        learnt = criterion.establish(setup, surveys, entries, phases, notes)
+
+    separates = any("density contrast" in found.measures for each in surveys for found in each.changes)
+    compared = empirical.built_in(settings, sweeps[0].runs[0].dim, separates, kind)
+    evaluations = [_evaluate(measure, sweeps, entries, notes, kind) for measure in compared]
+    melting = Melting(
+        along=along,
+        across=other_axis(sweeps),
+        phases=phases,
+        device=ranks.describe(setup.device),
+        settings=settings.model_dump(),
+        notes=notes,
+        transitions=[transition for each in surveys for transition in each.transitions()],
+        sweeps=verdicts,
+        confusion=entries,
+        criterion=learnt,
+        evaluation=evaluation.ranked([entry for entry in evaluations if entry]),
+        ceiling=evaluation.ceiling(entries),
+        probe=probes,
+        finite_size=sizes.compare(entries),
+        snapshots=pictures.snapshots(surveys, phases, kind),
+        feature_maps=maps,
+        structure=[
+            point for each in sweeps if settings.structure for point in pictures.static_structure(each, kind)
+        ],
+        paper=paper.line() if _are_the_papers(sweeps) else None,
+    )
+    return melting.model_copy(update={"method": wording.method(melting, images.RECIPE)})
+
+
+def _are_the_papers(sweeps: Sequence[Sweep]) -> bool:
+    return all(paper.is_its_sweep(sweep.runs[0], sweep.along) for sweep in sweeps)
+
+
+def _drifting(sweep: Sweep, device: str) -> dict[str, str]:
+    """The runs that were still changing while they were sampled, by name, and how."""
+    verdicts = for_each(lambda run: observables.stationarity(run, device=device), sweep.runs, device)
+    return {run.name: found.reason for run, found in zip(sweep.runs, verdicts, strict=True) if found.drifting}
 
 
 def _evaluate(
-    measure: measures.Measure,
-    sweeps: Sequence[Group],
-    entries: Sequence[dict[str, Any]],
+    measure: empirical.Measure,
+    sweeps: Sequence[Sweep],
+    entries: Sequence[Confusion],
     notes: list[str],
     device: str,
-) -> dict[str, Any] | None:
+) -> Evaluation | None:
     """A criterion's curves and scores. Where it cannot be measured, a note says why."""
     training.say(f"  measuring {measure.name}")
-    runs = [run for group in sweeps for run in group.runs]
-    values, problems = zip(*measures.for_each(measure.attempt, runs, device), strict=True)
+    runs = [run for sweep in sweeps for run in sweep.runs]
+    values, problems = zip(*for_each(measure.attempt, runs, device), strict=True)
     if any(problems):
         notes.append(f"{measure.name} is missing for {sum(map(bool, problems))} runs: {max(problems)}")
     if not np.isfinite(values).any():
         return None
-    shares = np.split(np.array(values), np.cumsum([len(group.runs) for group in sweeps])[:-1])
-    curves = [measures.curve(group, share) for group, share in zip(sweeps, shares, strict=True)]
-    same = all(map(paper.is_its_model, sweeps))
-    usual = paper.EQUILIBRIUM_THRESHOLDS.get(measure.name) if same else None
-    return {
-        "name": measure.name,
-        "label": measure.label,
-        **evaluation.evaluate(entries, curves, measure.log),
-        "conventional": None if usual is None else evaluation.at_threshold(entries, curves, usual),
-        "paper_threshold": paper.BEST_THRESHOLDS.get(measure.name) if same else None,
-    }
-
-
-def _across(sweeps: Sequence[Group]) -> str | None:
-    """The phase diagram's other axis."""
-    counts = {
-        name: len({group.where[name] for group in sweeps})
-        for name in sweeps[0].where
-        if name != "n" and all(groups.is_number(group.where[name]) for group in sweeps)
-    }
-    return max(counts, key=counts.__getitem__) if max(counts.values(), default=1) > 1 else None
+    shares = np.split(np.array(values), np.cumsum([len(sweep.runs) for sweep in sweeps])[:-1])
+    curves = [sweep.curve(share) for sweep, share in zip(sweeps, shares, strict=True)]
+    found = evaluation.evaluate(measure.name, measure.label, entries, curves, measure.log)
+    if not _are_the_papers(sweeps) or measure.name not in paper.BEST_THRESHOLDS:
+        return found
+    usual = evaluation.at_threshold(entries, curves, paper.EQUILIBRIUM_THRESHOLDS[measure.name])
+    return found.model_copy(
+        update={"conventional": usual, "paper_threshold": paper.BEST_THRESHOLDS[measure.name]}
+    )

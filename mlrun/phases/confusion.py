@@ -1,4 +1,4 @@
-"""Learning by confusion: label the frames by a trial split of the grid, and see how well that can be learnt.
+"""Learning by confusion: label the data by a trial split of the grid, and see how well that can be learnt.
 
 Accuracy against the split is a W, whose middle peak is the transition. By default one network has a head for
 every split (Arnold, Schäfer and Lörch, arXiv:2311.09128).
@@ -7,19 +7,30 @@ every split (Arnold, Schäfer and Lörch, arXiv:2311.09128).
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from mlrun.papers import melting as paper
 from mlrun.phases import peaks, validation
-from mlrun.phases.groups import Group
+from mlrun.phases.change import Survey, drifts_together
+from mlrun.phases.sweeps import Sweep
 from mlrun.phases.validation import Setup, Tested
-from mlrun.representations.images import Frames
+from mlrun.phases.verdict import between
+from mlrun.representations.examples import Examples
+from mlrun.results.melting import Confusion, HeldOut, Verdict
 
-_NEARBY = 2  # points on each side of a transition whose runs could move it
-_UNDECIDED = 0.25  # the share of a run's frames on the wrong side at which it is changing phase
+
+@dataclass(frozen=True)
+class _Reading:
+    """The transition that a W gives, or why it gives none."""
+
+    value: float | None
+    error: float | None
+    summary: str
+    suggest: list[float]
+    weaker: list[float]
+    by_fold: list[float | None]
 
 
 def split_targets(points: int) -> np.ndarray:
@@ -27,12 +38,12 @@ def split_targets(points: int) -> np.ndarray:
     return (np.arange(points)[:, None] > np.arange(points - 1)).astype(float)
 
 
-def train(setup: Setup, group: Group, frames: Frames) -> list[Tested]:
-    targets = split_targets(len(group.points))
+def train(setup: Setup, sweep: Sweep, examples: Examples) -> list[Tested]:
+    targets = split_targets(len(sweep.points))
     if setup.settings.training == "shared":
-        return validation.cross_validate(setup, "confusion", group, frames, targets)
+        return validation.cross_validate(setup, "confusion", sweep, examples, targets)
     each = [
-        validation.cross_validate(setup, f"split {1 + split}", group, frames, targets[:, [split]])
+        validation.cross_validate(setup, f"split {1 + split}", sweep, examples, targets[:, [split]])
         for split in range(targets.shape[1])
     ]
     return [
@@ -41,101 +52,105 @@ def train(setup: Setup, group: Group, frames: Frames) -> list[Tested]:
     ]
 
 
-def describe(group: Group, tested: list[Tested], drift: Mapping[str, str]) -> dict[str, Any]:
-    """The W and its transition, as an entry of results. `drift` names the runs that were not stationary."""
-    drifting = [run.name in drift for run in group.runs]
-    points, splits = group.points, peaks.midpoints(group.points)
-    accuracy, pooled = _curve(group, tested)
-    folds, values = [], []
-    for fold in tested:
-        curve, own = _curve(group, [fold])
-        folds.append({"name": fold.fold.name, "accuracy": curve, "value": _strongest(splits, own)})
-        values += [splits[index] for index in own.found[:1]]
-
-    value = error = None
-    weaker = []
-    converged = not _drifts_together(group, drifting).any()
-    if pooled.found and 2 * len(values) > len(folds):
-        split = pooled.found[0]
-        value = float(splits[split])
-        spread = np.sqrt(np.mean((np.array(values) - value) ** 2))
-        error = float(max(spread, (points[split + 1] - points[split]) / 2))
-        converged = _is_converged(group, tested, drifting, split)
-        suggest = _between(points, value - error, value + error)
-        summary = f"{group.along} = {value:g} +- {error:.3g}"
-        if weaker := [float(splits[index]) for index in pooled.found[1:]]:
-            summary += f" (weaker peaks at {', '.join(f'{other:g}' for other in weaker)}: try the probe)"
+def describe(setup: Setup, survey: Survey, verdict: Verdict, tested: Sequence[Tested]) -> Confusion:
+    """The W and its transition."""
+    sweep = survey.sweep
+    by_fold = [_accuracy(sweep, [fold]) for fold in tested]
+    if setup.settings.reads_images:
+        found = _from_images(survey, tested)
     else:
-        reason, suggest = _explain(points, pooled)
-        summary = f"no transition found: {reason}"
+        found = _from_order(survey, verdict, by_fold)
+    converged = not drifts_together(sweep, survey.drift).any()
+    if found.value is not None:
+        converged = survey.nearest(found.value).converged
+    remarks = [found.summary]
+    if found.weaker:
+        remarks.append(f"also at {', '.join(f'{other:.4g}' for other in found.weaker)}")
     if not converged:
-        summary += (
-            "; NOT CONVERGED: runs were still changing while sampled; equilibrate and sample for longer"
+        remarks.append("NOT CONVERGED: runs were still changing while sampled")
+    if sweep.replicas == 1:
+        remarks.append("tested on blocks of time, not on independent runs")
+
+    by_name = {**sweep.where, sweep.along: found.value}
+    return Confusion(
+        **{name: value for name, value in by_name.items() if name not in Confusion.model_fields},
+        **sweep.heading,
+        value=found.value,
+        error=found.error,
+        converged=converged,
+        summary="; ".join(remarks),
+        weaker=found.weaker,
+        points=sweep.points.tolist(),
+        splits=peaks.midpoints(sweep.points).tolist(),
+        accuracy=_accuracy(sweep, tested).tolist(),
+        baseline=peaks.majority_baseline(len(sweep.points)).tolist(),
+        folds=[
+            HeldOut(name=fold.name, accuracy=accuracy.tolist(), value=value)
+            for fold, accuracy, value in zip(tested, by_fold, found.by_fold, strict=True)
+        ],
+        held_out=sweep.held_out,
+        test_frames=sweep.frames.sum(),
+        drifting=list(survey.drift),
+        drift=dict(survey.drift),
+        suggest=[float(f"{point:.6g}") for point in found.suggest],
+        paper=sweep.published,
+        seen=not sweep.is_among(setup.settings.unseen),
+        network=dataclasses.asdict(tested[0].design),
+    )
+
+
+def _accuracy(sweep: Sweep, tested: Sequence[Tested]) -> np.ndarray:
+    return validation.accuracy(sweep, tested, split_targets(len(sweep.points)))
+
+
+def _from_order(survey: Survey, verdict: Verdict, by_fold: Sequence[np.ndarray]) -> _Reading:
+    """The strongest transition. A W alone cannot tell a real peak, as its rows are not independent."""
+    if (change := survey.strongest) is None:
+        return _Reading(None, None, verdict.summary, verdict.suggest, [], [None] * len(by_fold))
+    place, inside = change.place, slice(change.step.first, change.step.last)
+    splits = peaks.midpoints(survey.sweep.points)[inside]
+    error = max(place.high - place.value, place.value - place.low)
+    return _Reading(
+        place.value,
+        error,
+        f"{survey.sweep.along} = {place.value:.4g} +- {error:.2g}",
+        verdict.suggest,
+        [other.place.value for other in survey.changes if other is not change],
+        [float(splits[accuracy[inside].argmax()]) for accuracy in by_fold],
+    )
+
+
+def _from_images(survey: Survey, tested: Sequence[Tested]) -> _Reading:
+    """The highest peak of the W at which order changes too. At any other, images differ but phases do not."""
+    sweep = survey.sweep
+    points, splits = sweep.points, peaks.midpoints(sweep.points)
+
+    def peaks_of(folds: Sequence[Tested]) -> peaks.Peaks:
+        frames = int(sum(fold.rows.sum() for fold in folds))
+        return peaks.confusion_peaks(points, _accuracy(sweep, folds), frames)
+
+    pooled = peaks_of(tested)
+    real = [split for split in pooled.found if survey.changes_across(split)]
+    by_fold = [next((float(splits[split]) for split in peaks_of([fold]).found), None) for fold in tested]
+    values = np.array([value for value in by_fold if value is not None])
+    if real and 2 * len(values) > len(tested):
+        value, half_step = float(splits[real[0]]), np.diff(points)[real[0]] / 2
+        error = float(max(np.sqrt(np.mean((values - value) ** 2)), half_step))
+        summary, suggest = (
+            f"{sweep.along} = {value:g} +- {error:.3g}",
+            between(points, value - error, value + error),
         )
-    if tested[0].fold.kind == "time blocks":
-        summary += " (tested on blocks of time, not on independent runs)"
+        return _Reading(value, error, summary, suggest, splits[real[1:]].tolist(), by_fold)
 
-    return {
-        **group.heading(),
-        **group.transition(value, error),
-        "converged": bool(converged),
-        "summary": summary,
-        "weaker": weaker,
-        "points": points,
-        "splits": splits,
-        "accuracy": accuracy,
-        "baseline": peaks.majority_baseline(len(points)),
-        "folds": folds,
-        "held_out": tested[0].fold.kind,
-        "test_frames": int(group.frames.sum()),
-        "drifting": list(drift),
-        "drift": drift,
-        "suggest": [float(f"{point:.6g}") for point in suggest],
-        "paper": paper.published(group),
-    }
-
-
-def _drifts_together(group: Group, drifting: Sequence[bool]) -> np.ndarray:
-    """For each run, whether most runs at its point drift."""
-    return (2 * group.total(np.array(drifting)) > np.bincount(group.point))[group.point]
-
-
-def _is_converged(group: Group, tested: list[Tested], drifting: Sequence[bool], split: int) -> bool:
-    """Whether no drift could move the peak.
-
-    Steady runs wander slowly near a transition, so a lone drifting run counts only if it also changes phase.
-    """
-    frames, votes = validation.pooled(tested)
-    undecided = np.abs(votes[:, split] / frames - (group.point > split)) >= _UNDECIDED
-    unsettled = _drifts_together(group, drifting) | (np.array(drifting) & undecided)
-    return not unsettled[np.abs(group.point - split - 0.5) < _NEARBY].any()
-
-
-def _curve(group: Group, tested: list[Tested]) -> tuple[np.ndarray, peaks.Peaks]:
-    accuracy = validation.accuracy(group, tested, split_targets(len(group.points)))
-    frames = int(sum(fold.frames.sum() for fold in tested))
-    return accuracy, peaks.confusion_peaks(group.points, accuracy, frames)
-
-
-def _strongest(splits: np.ndarray, found: peaks.Peaks) -> float | None:
-    return float(splits[found.found[0]]) if found.found else None
-
-
-def _between(points: np.ndarray, low: float, high: float) -> list[float]:
-    """The points that halve every step of the grid that reaches into (low, high)."""
-    slack = 1e-9 * np.ptp(points)
-    return peaks.midpoints(points)[(points[1:] > low + slack) & (points[:-1] < high - slack)].tolist()
-
-
-def _explain(points: np.ndarray, pooled: peaks.Peaks) -> tuple[str, list[float]]:
-    """Why there is no transition, and the points that could settle it."""
-    splits = peaks.midpoints(points)
-    if pooled.found:
-        return f"a peak at {splits[pooled.found[0]]:g} is missing from half the folds or more; add frames", []
-    if pooled.gaps:
-        where = splits[list(pooled.gaps)].tolist()
-        return f"the peak at {where[0]:g} is no more than the wide step of the grid there explains", where
-    reach = np.ptp(points) / 2
-    below = max(points[0] - reach, points[0] / 2) if points[0] >= 0 else points[0] - reach
-    wider = [point for point in (below, points[-1] + reach) if point not in points]
-    return "the curve has no middle peak. A transition needs two points on each side", wider
+    reason, suggest = "the curve has no middle peak", []
+    if real:
+        reason = f"a peak at {splits[real[0]]:g} is missing from half the folds or more; add frames"
+    elif pooled.found:
+        reason = (
+            f"order does not change at the peak at {splits[pooled.found[0]]:g}, so the network reads "
+            "something else there, such as a crystal's angle or its defects"
+        )
+    elif pooled.gaps:
+        suggest = splits[list(pooled.gaps)].tolist()
+        reason = f"the peak at {suggest[0]:g} is no more than the wide step of the grid there explains"
+    return _Reading(None, None, f"no transition found: {reason}", suggest, [], by_fold)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # It loads a submodule on first use: `signal` takes a second, and `predict` needs none.
 
+from mlrun.phases.steps import scales
+
 # An ideal peak stands one grid point's worth of accuracy, 1/n, above its neighbours.
 LEAST_HEIGHT = 0.25  # grid points
 STANDARD_ERRORS = 3.0
@@ -42,7 +44,7 @@ def confusion_peaks(points: np.ndarray, accuracy: np.ndarray, frames: int) -> Pe
     Wider steps also raise the accuracy and pull a peak towards them. So peaks are placed and ranked by the
     resolution that their accuracy implies, which does not depend on the grid. On an even grid, at the top.
     """
-    points, baseline = _evenest(points), majority_baseline(len(points))
+    points, baseline = scales(points)[0], majority_baseline(len(points))
     indices, shape = scipy.signal.find_peaks(accuracy, prominence=0)
     found, gaps = [], []
     for number, index in enumerate(indices):
@@ -71,12 +73,6 @@ def _hill(curve: np.ndarray, top: int) -> range:
     while last < len(curve) - 2 and curve[last + 2] <= curve[last + 1] <= curve[last]:
         last += 1
     return range(first, last + 1)
-
-
-def _evenest(points: np.ndarray) -> np.ndarray:
-    """The points or their logarithms, whichever are more evenly spaced: a geometric grid has no gaps."""
-    scales = [points, np.log(points)] if points[0] > 0 else [points]
-    return min(scales, key=lambda scale: np.log(np.diff(scale)).std())
 
 
 def _reading_error(points: np.ndarray, split: int, resolution: float) -> float:

@@ -1,59 +1,95 @@
-"""What the report shows of single frames: snapshots, and AlexNet's feature maps."""
+"""What the report shows of single frames: snapshots, AlexNet's feature maps, and static structure."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from torch import nn
 
 from hpcsim import structure
-from mlrun.learners import networks
-from mlrun.phases.groups import Group
-from mlrun.representations import images
+from hpcsim.trajectory import Run
+from mlrun.data.cache import Arrays
+from mlrun.data.sharing import for_each
+from mlrun.phases.change import Survey
+from mlrun.phases.empirical import sampled
+from mlrun.phases.sweeps import Sweep
+from mlrun.representations import invariants
+from mlrun.results.melting import FeatureMap, Snapshot, StaticStructure
 
 _MOST_SWEEPS = 3
 _MOST_PARTICLES = 5000  # Of a larger system, a corner is shown.
+_DENSITY_BINS = 40
 
 
-def snapshots(
-    groups: Sequence[Group], values: Sequence[float | None], phases: Sequence[str], device: str
-) -> list[dict[str, Any]]:
-    """Last frames at both ends of the grid and on both sides of the transition, for a few sweeps."""
+def snapshots(surveys: Sequence[Survey], phases: Sequence[str], device: str) -> list[Snapshot]:
+    """Last frames at both ends of the grid and beside the strongest transition, for a few sweeps."""
     shown = []
-    for number in np.unique(np.linspace(0, len(groups) - 1, _MOST_SWEEPS).round().astype(int)):
-        group, value = groups[number], values[number]
-        above = len(group.points) // 2 if value is None else int(np.searchsorted(group.points, value))
-        for index in (0, above - 1, above, len(group.points) - 1):
-            run = group.at(index)[0]
-            positions = run.positions[-1]
-            positions = positions[np.isfinite(positions).all(axis=1)]
-            order = np.abs(structure.psi6(positions, run.box, periodic=run.periodic, device=device))
-            box = run.box * min(1, np.sqrt(_MOST_PARTICLES / len(positions)))
-            inside = (positions <= box).all(axis=1)
-            x, y = positions[inside].astype(float).round(4 - int(np.ceil(np.log10(box.max())))).T
+    for number in np.unique(np.linspace(0, len(surveys) - 1, _MOST_SWEEPS).round().astype(int)):
+        survey = surveys[number]
+        points, strongest = survey.sweep.points, survey.strongest
+        above = len(points) // 2 if strongest is None else int(np.searchsorted(points, strongest.place.value))
+        for index in (0, above - 1, above, len(points) - 1):
+            named = strongest is not None and survey.beside(strongest.place.value)[index]
+            box, positions, order = _last_frame(survey.sweep.at(index)[0], device)
+            x, y = positions.astype(float).round(4 - int(np.ceil(np.log10(box.max())))).T
             shown.append(
-                {
-                    **group.heading(),
-                    "value": group.points[index],
-                    "phase": None if value is None else phases[index >= above],
-                    "box": box,
-                    "x": x,
-                    "y": y,
-                    "psi6": order[inside].astype(float).round(2),
-                }
+                Snapshot(
+                    **survey.sweep.heading,
+                    value=points[index],
+                    phase=phases[index >= above] if named else None,
+                    box=box.tolist(),
+                    x=x,
+                    y=y,
+                    psi6=order.astype(float).round(2).tolist(),
+                )
             )
     return shown
 
 
-def feature_maps(alexnet: nn.Sequential, pixels: int, group: Group) -> list[dict[str, Any]]:
-    """The first three layers' excitation by a frame from each end of the grid, each scaled to 0 ... 255."""
-    device, maps = next(alexnet.parameters()).device, []
-    for index in (0, len(group.points) - 1):
-        image = images.still(group.at(index)[0], slice(0, 1), pixels, device)
-        for layer, excitation in enumerate(networks.feature_maps(alexnet, image), start=1):
-            levels = excitation[0].cpu().numpy()
-            levels = (255 * (levels - levels.min()) / (np.ptp(levels) or 1)).round().astype(int)
-            maps.append({**group.heading(), "value": group.points[index], "layer": layer, "image": levels})
+def _last_frame(run: Run, device: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A rectangle, the particles in it, and their sixfold order. In 3D it is a slab one spacing thick."""
+    ((table,),) = invariants.tables(run, np.array([run.frames - 1]), device)
+    positions, box = run.positions[-1], run.boxes[-1]
+    shown = np.isfinite(positions).all(axis=1)
+    if run.dim == 3:
+        shown &= np.abs(positions[:, 2] - box[2] / 2) < (box.prod() / run.n) ** (1 / 3) / 2
+    corner = box[:2] * min(1, np.sqrt(_MOST_PARTICLES / max(shown.sum(), 1)))
+    shown &= (positions[:, :2] <= corner).all(axis=1)
+    return corner, positions[shown, :2], invariants.sixfold(table[shown], run.dim, "short")
+
+
+def feature_maps(sweep: Sweep, excitations: Arrays) -> list[FeatureMap]:
+    """Each layer's excitation by a frame from each end of the grid, scaled to 0 ... 255."""
+    maps = []
+    for end in (0, -1):
+        for layer, both in excitations.items():
+            levels = (255 * (both[end] - both[end].min()) / (np.ptp(both[end]) or 1)).round().astype(int)
+            maps.append(FeatureMap(**sweep.heading, value=sweep.points[end], layer=int(layer), image=levels))
     return maps
+
+
+def density_histogram(density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pdf and its edges. Densities are counts over one area, so a bin takes a whole number of counts."""
+    levels = np.unique(density).astype(float)
+    if len(levels) < 2:
+        return np.histogram(density, 1, density=True)
+    step, span = np.diff(levels).min(), np.ptp(levels)
+    width = step * np.ceil((span / step + 0.5) / _DENSITY_BINS)
+    edges = levels[0] - step / 2 + width * np.arange(np.ceil((span + step / 2) / width) + 1)
+    return np.histogram(density, edges, density=True)
+
+
+def static_structure(sweep: Sweep, device: str) -> list[StaticStructure]:
+    """g(r), S(k) and the distribution of local density at every point, from its first run."""
+
+    def at(index: int) -> StaticStructure:
+        run = sweep.at(index)[0]
+        frames = sampled(run)
+        r, g = structure.radial_distribution(*frames, periodic=run.periodic, device=device)
+        k, s = structure.structure_factor(*frames, periodic=run.periodic, device=device)
+        local = structure.local_density(*frames, periodic=run.periodic, device=device)
+        pdf, edges = density_histogram(local[np.isfinite(local)])
+        curves = {"r": r, "g": g, "k": k, "s": s, "density": (edges[1:] + edges[:-1]) / 2, "density_pdf": pdf}
+        return StaticStructure(**sweep.heading, value=sweep.points[index], **curves)
+
+    return for_each(at, range(len(sweep.points)), device)

@@ -12,8 +12,10 @@ import numpy as np
 import hpcsim
 from hpcsim.errors import DataError, InputError
 from hpcsim.trajectory import Run
-from mlrun import results
-from mlrun.phases import evaluation, groups, measures
+from mlrun.phases import evaluation
+from mlrun.phases.sweeps import Sweep, sweeps_along
+from mlrun.results.melting import Evaluation, Melting
+from mlrun.results.whole import Results
 
 Function = Callable[[Run], float]
 
@@ -25,16 +27,20 @@ def score(
 
     A criterion is a function from a run to a number, or "file.py:function", which runs that file.
     """
-    melting = results.read(folder).get("melting")
+    return [entry.model_dump() for entry in rank(folder, criteria)]
+
+
+def rank(folder: str | Path, criteria: Iterable[str | Function] | str | Function) -> list[Evaluation]:
+    melting = Results.read(folder).melting
     if melting is None:
         raise DataError(
             f"The results in {folder} have no confusion curves. They come from a [melting] study."
         )
-    confusion = melting["confusion"]
+    confusion = melting.confusion
     if evaluation.ceiling(confusion) is None:
         raise DataError(f"Confusion found no transition in {folder}, so there is nothing to score against.")
 
-    ranking = list(melting["evaluation"])
+    ranking = list(melting.evaluation)
     wanted = [criteria] if isinstance(criteria, str) or callable(criteria) else list(criteria)
     functions = [
         (c, _load(c)) if isinstance(c, str) else (getattr(c, "__name__", repr(c)), c) for c in wanted
@@ -42,19 +48,18 @@ def score(
     sweeps = _sweeps(folder, melting) if functions else []
     for name, function in functions:
         curves = [
-            measures.curve(group, np.array([_call(name, function, run) for run in group.runs]))
-            for group in sweeps
+            sweep.curve(np.array([_call(name, function, run) for run in sweep.runs])) for sweep in sweeps
         ]
-        ranking.append({"name": name, "label": name, **evaluation.evaluate(confusion, curves)})
-    return results.plain(evaluation.ranked(ranking))
+        ranking.append(evaluation.evaluate(name, name, confusion, curves))
+    return evaluation.ranked(ranking)
 
 
-def _sweeps(folder: str | Path, melting: dict[str, Any]) -> list[groups.Group]:
+def _sweeps(folder: str | Path, melting: Melting) -> list[Sweep]:
     """The data's sweeps, in the order of the stored curves."""
-    found = groups.group_runs(list(hpcsim.Dataset(folder).without_failed()), melting["along"])
-    by_data = {(group.label, int(group.frames.sum()), *group.points.tolist()): group for group in found}
+    found = sweeps_along(hpcsim.Dataset(folder).without_failed(), melting.along)
+    by_data = {(sweep.label, int(sweep.frames.sum()), *sweep.points.tolist()): sweep for sweep in found}
     try:
-        return [by_data[e["label"], e["test_frames"], *e["points"]] for e in melting["confusion"]]
+        return [by_data[entry.label, entry.test_frames, *entry.points] for entry in melting.confusion]
     except KeyError:
         raise DataError(
             f"The data has changed since it was learnt. Run `hpcsim learn {folder}` again."

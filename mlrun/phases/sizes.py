@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from mlrun.phases.groups import label
+from mlrun.data.grouping import is_number, label
+from mlrun.results.melting import Confusion, Size, SizeFamily
+from mlrun.results.values import Where
 
 
-def compare(confusion: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def compare(confusion: Sequence[Confusion]) -> list[SizeFamily]:
     """One entry for each family of sizes. They are consistent if every two error bars meet."""
-    families: dict[str, dict[str, Any]] = {}
+    families: dict[str, tuple[Where, list[Size]]] = {}
     for index, entry in enumerate(confusion):
-        where = dict(entry["where"])
-        if (n := where.pop("n", None)) is not None:
-            family = families.setdefault(
-                label(where), {**where, "label": label(where), "where": where, "sizes": []}
-            )
-            family["sizes"].append({"n": n, "value": entry["value"], "error": entry["error"], "index": index})
+        where = dict(entry.where)
+        if is_number(n := where.pop("n", None)):
+            _, sizes = families.setdefault(label(where), (where, []))
+            sizes.append(Size(n=n, value=entry.value, error=entry.error, index=index))
     return [
-        {**family, "consistent": all(itertools.starmap(_agree, itertools.combinations(family["sizes"], 2)))}
-        for family in families.values()
-        if len(family["sizes"]) > 1
+        SizeFamily(
+            label=name,
+            where=where,
+            sizes=sizes,
+            consistent=all(itertools.starmap(_agree, itertools.combinations(sizes, 2))),
+        )
+        for name, (where, sizes) in families.items()
+        if len(sizes) > 1
     ]
 
 
-def _agree(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    if one["value"] is None or other["value"] is None:
-        return one["value"] == other["value"]
-    return abs(one["value"] - other["value"]) <= one["error"] + other["error"]
+def _agree(one: Size, other: Size) -> bool:
+    if one.value is None or other.value is None:
+        return one.value == other.value
+    return abs(one.value - other.value) <= (one.error or 0) + (other.error or 0)

@@ -1,20 +1,24 @@
-"""Cross-validation of a sweep: train on each fold, and count the answers on the frames held out."""
+"""Cross-validation of a sweep: train on each fold, and count the answers on the rows held out."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
 
 from hpcsim.study.melting import MeltingSettings
-from mlrun.learners import training
+from hpcsim.trajectory import Run
+from mlrun.data.cache import Arrays
+from mlrun.learners import networks, ranks, training
 from mlrun.learners.networks import Design
-from mlrun.phases import pictures, splits
-from mlrun.phases.groups import Group
-from mlrun.representations.images import Frames
+from mlrun.phases.sweeps import MOST_FOLDS, Sweep
+from mlrun.representations import images, invariants
+from mlrun.representations.examples import Examples, Table
 
 
 @dataclass(frozen=True)
@@ -22,69 +26,85 @@ class Setup:
     """What all trainings of one analysis share."""
 
     settings: MeltingSettings
+    device: torch.device
     seed: int = 0
     out: Path | None = None
 
     @property
-    def checkpoints(self) -> Path | None:
-        return self.out / "checkpoints" if self.out else None
+    def cache(self) -> Path | None:
+        return self.out / "cache" / "melting" if self.out else None
+
+    def images(self, runs: Sequence[Run], pixels: int | None = None) -> images.Images:
+        pixels = pixels or networks.image_side(self.settings, max(run.n for run in runs))
+        return images.Images(runs, pixels, self.device, ranks.free_memory(self.device))
+
+    def examples(self, sweep: Sweep, described: Sequence[invariants.Description]) -> Examples:
+        """What the chosen network reads of a sweep: its frames' images, or single particles.
+
+        From a whole frame's invariants a network could read the parameter itself, and the W would go flat.
+        """
+        if self.settings.reads_images:
+            return self.images(sweep.runs)
+        values, run, frame = invariants.sampled_rows(described)
+        centre, spread = invariants.standard_scale(values)
+        return Table((values - centre) / spread, run, frame, self.device)
 
 
 @dataclass(frozen=True)
 class Tested:
     """The outcome of one fold."""
 
-    fold: splits.Fold
-    frames: np.ndarray  # (runs,) test frames
+    name: str
+    design: Design
+    rows: np.ndarray  # (runs,) tested
     votes: np.ndarray  # (runs, heads): how many of them each head put on the high side
-    feature_maps: list[dict[str, Any]]
-
-
-def design_for(setup: Setup, group: Group) -> Design:
-    train = splits.folds(group.point, group.frames)[0].train
-    return Design.choose(
-        setup.settings, max(run.n for run in group.runs), int(train.counts(group.frames).sum())
-    )
+    excitations: Arrays  # of AlexNet's first layers, by a frame from each end of the sweep
 
 
 def cross_validate(
-    setup: Setup, name: str, group: Group, frames: Frames, targets: np.ndarray
+    setup: Setup, name: str, sweep: Sweep, examples: Examples, targets: np.ndarray
 ) -> list[Tested]:
     """Train and test on every fold. `targets` is (points, heads); every point has the same weight."""
-    design, tested = design_for(setup, group), []
-    for number, fold in enumerate(splits.folds(group.point, group.frames)):
-        counts = group.total(fold.train.counts(group.frames))
-        task = training.Task(
-            name=f"{name}, {group.label}, {fold.name}",
+    folds, tested = sweep.folds(examples.run, examples.frame), []
+    design = Design.choose(setup.settings, max(run.n for run in sweep.runs), len(folds[0].train))
+    for number, fold in enumerate(folds):
+        counts = np.bincount(sweep.point[examples.run[fold.train]], minlength=len(sweep.points))
+        held_out = f"{sweep.held_out.removesuffix('s')} {number}"
+        lesson = training.Lesson(
+            name=f"{name}, {sweep.label}, {held_out}",
             design=design,
-            frames=frames,
-            selection=fold.train,
-            targets=targets[group.point],
-            weights=(counts.mean() / np.maximum(counts, 1))[group.point],
-            seed=setup.seed * splits.MOST_FOLDS + number,
+            examples=examples,
+            rows=fold.train,
+            targets=targets[sweep.point],
+            weights=(counts.mean() / np.maximum(counts, 1))[sweep.point],
+            seed=setup.seed * MOST_FOLDS + number,
+            cache=setup.cache,
         )
-        work = functools.partial(_train_and_test, setup, group, task, fold)
-        outcome = training.remembered(setup.checkpoints, task, work)
-        tested.append(
-            Tested(fold, np.array(outcome["frames"]), np.array(outcome["votes"]), outcome["feature_maps"])
-        )
+        outcome = training.remembered(lesson, functools.partial(_test, sweep, lesson, fold.test))
+        tested.append(Tested(held_out, design, outcome.pop("rows"), outcome.pop("votes"), outcome))
     return tested
 
 
-def _train_and_test(setup: Setup, group: Group, task: training.Task, fold: splits.Fold) -> dict[str, Any]:
-    network = training.fit(task, setup.checkpoints)
-    tally = training.tally(network, task.design, task.frames, fold.test, task.seed)
-    maps = pictures.feature_maps(network, task.design.pixels, group) if task.design.name == "alexnet" else []
-    return {"frames": tally.frames, "votes": tally.votes, "feature_maps": maps}
+def _test(sweep: Sweep, lesson: training.Lesson, rows: np.ndarray, network: nn.Sequential) -> Arrays:
+    design = lesson.design
+    tally = training.tally(network, lesson.examples, rows, design.batch, lesson.seed)
+    outcome = {"rows": tally.rows, "votes": tally.votes}
+    if design.name == "alexnet" and design.pixels:
+        ends = [
+            images.still(sweep.runs[end], np.array([0]), design.pixels, lesson.examples.device)
+            for end in (0, -1)
+        ]
+        for layer, maps in enumerate(networks.feature_maps(network, torch.cat(ends)), start=1):
+            outcome[str(layer)] = maps.cpu().numpy()
+    return outcome
 
 
-def pooled(tested: list[Tested]) -> tuple[np.ndarray, np.ndarray]:
-    """The frames and the votes of these folds together."""
-    return np.sum([fold.frames for fold in tested], axis=0), np.sum([fold.votes for fold in tested], axis=0)
-
-
-def accuracy(group: Group, tested: list[Tested], targets: np.ndarray) -> np.ndarray:
+def accuracy(sweep: Sweep, tested: Sequence[Tested], targets: np.ndarray) -> np.ndarray:
     """Each head's accuracy over these folds (equation 2), averaged over the points that it is to label."""
-    frames, votes = pooled(tested)
-    high = group.total(votes) / group.total(frames)[:, None]
+    rows, votes = (
+        np.sum([fold.rows for fold in tested], axis=0),
+        np.sum([fold.votes for fold in tested], axis=0),
+    )
+    with np.errstate(invalid="ignore"):
+        high = sweep.total(votes) / sweep.total(rows)[:, None]
     return np.nanmean(1 - np.abs(targets - high), axis=0)

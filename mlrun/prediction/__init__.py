@@ -24,6 +24,7 @@ def predict(
     frames: slice | str | None = None,
     where: Mapping[str, Any] | None = None,
     active_fraction: float | None = None,
+    particles: bool = False,
     overwrite: bool = False,
     device: str = "auto",
     **options: Any,
@@ -33,7 +34,8 @@ def predict(
     `model` is a folder under a data set's models/. `source` is what `hpcsim.read` takes, with its `options`;
     a run; or a data set, whose runs `where` selects. `frames` defaults to all, but a mixture model gets only
     the end of each run of a data set. Probabilities assume even odds unless `active_fraction` gives the share
-    to expect. With `output`, a CSV file is written, and a picture beside it.
+    to expect. With `particles`, a criterion answers for each particle too.
+    With `output`, a CSV file is written, and a picture beside it.
     """
     folder = user_path(model)
     folder = folder.parent if folder.name == "model.json" else folder
@@ -45,12 +47,12 @@ def predict(
     paths = None if output is None else _outputs(user_path(output), source, overwrite)
     request = Request(source, frames, dict(where or {}), options)
     if kind == "trees":
-        from mlrun.prediction import particles
+        from mlrun.prediction import particles as active
 
-        return particles.predict(folder, request, paths, active_fraction, device)
+        return active.predict(folder, request, paths, active_fraction, device)
     from mlrun.prediction import phases
 
-    return phases.predict(folder, request, paths, device)
+    return phases.predict(folder, request, paths, particles, device)
 
 
 def _kind(folder: Path) -> str:

@@ -18,7 +18,7 @@ _SIDE = 6.0  # inches
 _MOST_NAMED = 16  # runs in a legend
 
 
-def frame(path: Path, name: str, columns: Mapping[str, np.ndarray]) -> None:
+def frame(path: Path, name: str, columns: Mapping[str, np.ndarray], state: str = "active") -> None:
     """The last frame, coloured by probability. In 3D it is seen from above, the likeliest on top."""
     number = columns["frame"].max(initial=0)
     x, y, probability, edge, strange = (
@@ -39,7 +39,7 @@ def frame(path: Path, name: str, columns: Mapping[str, np.ndarray]) -> None:
         dots = axes.scatter(
             x[order], y[order], size, probability[order], cmap="coolwarm", vmin=0, vmax=1, lw=0
         )
-        axes.figure.colorbar(dots, label="probability of being active", shrink=0.7)
+        axes.figure.colorbar(dots, label=f"probability of being {state}", shrink=0.7)
         axes.set(aspect="equal", xlabel="x", ylabel="y", title=f"{name[-70:]}, frame {number}")
         if silent.any():
             axes.figure.legend(loc="outside lower center", ncols=3, title="no answer")

@@ -2,29 +2,29 @@
 
 import itertools
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import jinja2
 import matplotlib.style
 
 from hpcsim.files import replacing, user_path
-from mlrun import results
 from mlrun.report import melting, mixture
-from mlrun.report.page import Table
+from mlrun.report.page import Chapter, Table
 from mlrun.report.plots import STYLE, Plot
-from mlrun.results.mixture import Mixture
+from mlrun.results.whole import Results
 
 __all__ = ["write"]
 
-_CHAPTERS = {"melting": melting.chapter, "mixture": lambda found: mixture.chapter(Mixture(**found))}
+_CHAPTERS: dict[str, Callable[..., Chapter]] = {"melting": melting.chapter, "mixture": mixture.chapter}
 
 
 def write(folder: str | os.PathLike[str]) -> Path:
     """Write ``report.html`` and ``figures/`` beside ``results.json``, and return the page's path."""
     folder = user_path(folder)
-    found = results.read(folder)
+    found = Results.read(folder)
     with matplotlib.style.context(["default", STYLE]):
-        chapters = [chapter(found[key]) for key, chapter in _CHAPTERS.items() if found.get(key)]
+        chapters = [_CHAPTERS[name](part) for name, part in found.methods.items()]
         parts = (part for chapter in chapters for section in chapter.sections for part in section.shown)
         pictures = {part.name: part.save(folder / "figures") for part in parts if isinstance(part, Plot)}
     _remove_stale(folder / "figures", list(pictures))

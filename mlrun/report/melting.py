@@ -1,11 +1,11 @@
 """The chapter on a transition along a sweep."""
 
+from mlrun.report import melting_diagram as diagram
 from mlrun.report import melting_figures as figures
 from mlrun.report import melting_pictures as pictures
 from mlrun.report.page import (
     ABSENT,
     Chapter,
-    Entry,
     Section,
     Table,
     measured,
@@ -14,28 +14,35 @@ from mlrun.report.page import (
     symbol,
     typeset,
 )
+from mlrun.results.melting import Melting, Published, Threshold
 
 
-def chapter(melting: Entry) -> Chapter:
-    low, high = melting["phases"]
-    named = "" if low.endswith(f" {melting['along']}") else f" from {low} to {high}"
+def chapter(melting: Melting) -> Chapter:
+    low, high = melting.phases
+    named = "" if low.endswith(f" {melting.along}") else f" from {low} to {high}"
     cited = '"The melting paper" is by Guo, Ai and He.'
-    if melting["paper"]:
-        cited = f'Published values are from "the melting paper": {melting["paper"]["citation"].rstrip(".")}.'
+    if melting.paper:
+        cited = f'Published values are from "the melting paper": {melting.paper.citation.rstrip(".")}.'
     return Chapter(
-        title=f"Transition{named} along {symbol(melting['along'])}",
+        title=f"Transition{named} along {symbol(melting.along)}",
         findings=_findings(melting),
         warnings=_warnings(melting),
-        notes=melting["notes"],
+        notes=melting.notes,
         sections=[
             Section(
                 "Transitions",
-                [_transitions(melting), figures.phase_diagram(melting), figures.confusion(melting)],
+                [
+                    _transitions(melting),
+                    _advice(melting),
+                    diagram.phase_diagram(melting),
+                    diagram.order(melting),
+                ],
             ),
+            Section("Learning by confusion", [_confusion(melting), figures.confusion(melting)]),
             Section("The learned criterion", [figures.criterion(melting), _criterion(melting)]),
             Section(
                 "Conventional criteria, scored",
-                [_ranking(melting), *(figures.evaluation(melting, each) for each in melting["evaluation"])],
+                [_ranking(melting), *(figures.evaluation(melting, each) for each in melting.evaluation)],
             ),
             Section(
                 "Intermediate phases and finite size",
@@ -48,156 +55,211 @@ def chapter(melting: Entry) -> Chapter:
             Section(
                 "Method",
                 [
-                    typeset(" ".join(melting["method"])),
+                    typeset(" ".join(melting.method)),
                     cited,
                     _training(melting),
                     _drifting(melting),
-                    settings_table("Settings", melting["settings"]),
+                    settings_table("Settings", melting.settings),
                 ],
             ),
         ],
     )
 
 
-def _difference(entry: Entry) -> float | None:
-    if entry["value"] is None or not entry["paper"]:
-        return None
-    return entry["value"] / entry["paper"]["value"] - 1
+def _difference(value: float | None, paper: Published | None) -> float | None:
+    return None if value is None or paper is None else value / paper.value - 1
 
 
-def _thresholds(choice: Entry) -> str:
+def _thresholds(choice: Threshold) -> str:
     """All that tie, since the grid cannot choose among them."""
-    ends = choice.get("range", [choice["threshold"]])
+    ends = choice.range or [choice.threshold]
     return " to ".join(dict.fromkeys(number(end, ".3g") for end in ends))
 
 
-def _findings(melting: Entry) -> list[str]:
-    entries, along = melting["confusion"], symbol(melting["along"])
-    found = [entry for entry in entries if entry["value"] is not None]
-    unsteady = sum(not entry["converged"] for entry in found)
-    caveat = f" ({unsteady} not converged)" if unsteady else ""
-    if not found:
-        findings = ["No transition found."]
-    elif len(entries) == 1:
-        where = f"{along}* = {measured(found[0]['value'], found[0]['error'])}"
-        sweep = f" for {found[0]['label']}" if found[0]["where"] else ""
-        findings = [
-            f"Confusion finds a transition at {where}{sweep}{' (not converged)' if unsteady else ''}."
+def _findings(melting: Melting) -> list[str]:
+    findings = _found_from_order(melting) if melting.sweeps else []
+    if melting.reads_images:
+        findings += _found_from_images(melting)
+    scored = [(each.name, each.best, each.best.score or 0) for each in melting.evaluation if each.best]
+    if scored:
+        top = scored[0][2]
+        tied = [
+            f"{symbol(name)} at {_thresholds(best)}" for name, best, score in scored if score >= top - 1e-9
         ]
-    else:
-        findings = [f"Confusion finds a transition in {len(found)} of {len(entries)} sweeps{caveat}."]
-    if differences := [abs(d) for entry in found if (d := _difference(entry)) is not None]:
-        which = f"at most {max(differences):.1%}" if len(differences) > 1 else f"{differences[0]:.1%}"
-        findings.append(f"The difference from the published value{'s' * (len(differences) > 1)} is {which}.")
-    if scored := [quantity for quantity in melting["evaluation"] if quantity["best"]]:
-        score = scored[0]["best"]["score"]
-        tied = [quantity for quantity in scored if quantity["best"]["score"] >= score - 1e-9]
-        leaders = "; ".join(f"{symbol(each['name'])} at {_thresholds(each['best'])}" for each in tied)
         findings.append(
-            f"The best score of a threshold is {score:.3f}, of a possible {number(melting['ceiling'], '.3f')}"
-            f"{', and is shared' * (len(tied) > 1)}: {leaders}."
+            f"The best score of a threshold is {top:.3f}, of a possible {number(melting.ceiling, '.3f')}"
+            f"{', and is shared' if len(tied) > 1 else ''}: {'; '.join(tied)}."
         )
     return findings
 
 
-def _warnings(melting: Entry) -> list[str]:
+def _found_from_order(melting: Melting) -> list[str]:
+    sweeps, along = melting.sweeps, symbol(melting.along)
+    if len(sweeps) > 1:
+        found, undecided = (
+            sum(sweep.answer == answer for sweep in sweeps) for answer in ("found", "undecided")
+        )
+        doubt = f" In {undecided} there are too few runs to tell." if undecided else ""
+        return [f"Order shows a transition in {found} of {len(sweeps)} sweeps.{doubt}"]
+    where = f" for {sweeps[0].label}" if sweeps[0].where else ""
+    return [
+        f"A transition at {along}* = {number(each.value)} (95% interval {number(each.low)} to "
+        f"{number(each.high)}{'' if each.converged else ', not converged'}){where}, "
+        f"in {', '.join(each.changes)}."
+        for each in melting.transitions
+    ] or [f"{sweeps[0].summary[0].upper()}{sweeps[0].summary[1:]}."]
+
+
+def _found_from_images(melting: Melting) -> list[str]:
+    entries, along = melting.confusion, symbol(melting.along)
+    found = [entry for entry in entries if entry.value is not None]
+    unsteady = sum(not entry.converged for entry in found)
+    if not found:
+        return ["No transition found by confusion on images."]
+    where = f"in {len(found)} of {len(entries)} sweeps{f' ({unsteady} not converged)' if unsteady else ''}"
+    if len(entries) == 1:
+        doubt = " (not converged)" if unsteady else ""
+        where = f"at {along}* = {measured(found[0].value, found[0].error)}{doubt}"
+    findings = [f"Confusion on images finds a transition {where}."]
+    if differences := [abs(d) for entry in found if (d := _difference(entry.value, entry.paper)) is not None]:
+        which = f"at most {max(differences):.1%}" if len(differences) > 1 else f"{differences[0]:.1%}"
+        findings.append(f"Its difference from the published value is {which}.")
+    return findings
+
+
+def _warnings(melting: Melting) -> list[str]:
     warnings = []
-    if unsteady := [entry["label"] for entry in melting["confusion"] if not entry["converged"]]:
+    doubted = [entry.label for entry in melting.confusion if not entry.converged]
+    doubted += [found.label for found in melting.transitions if not found.converged]
+    if unsteady := list(dict.fromkeys(doubted)):
         warnings.append(
             f"Not converged: {'; '.join(unsteady)}. Runs were still changing while they were sampled, which "
             "can shift or hide a transition. Equilibrate and sample for longer. The runs are listed under "
             "Method."
         )
     warnings += [
-        f"The probe at {entry['label']}: {typeset(entry['summary'])}."
-        for entry in melting["probe"]
-        if "DOUBTFUL" in entry["summary"]
+        f"The probe at {entry.label}: {typeset(entry.summary)}."
+        for entry in melting.probe
+        if "DOUBTFUL" in entry.summary
     ]
-    if blocks := [entry["label"] for entry in melting["confusion"] if entry["held_out"] != "replicas"]:
+    if blocks := [entry.label for entry in melting.confusion if entry.held_out != "replicas"]:
         warnings.append(
             f"Tested on later or earlier frames of the training runs, not on independent replicas: "
-            f"{'; '.join(blocks)}. Accuracies may be too high and errors too small."
+            f"{'; '.join(blocks)}. Accuracies may be too high, and intervals rest on the scatter between "
+            "neighbouring points."
         )
-    for group in melting["finite_size"]:
-        if not group["consistent"]:
-            warnings.append(f"{group['label']}: the system sizes do not give the same transition.")
+    for group in melting.finite_size:
+        if not group.consistent:
+            warnings.append(f"{group.label}: the system sizes do not give the same transition.")
     return warnings
 
 
-def _comparison(entry: Entry) -> list[str]:
-    paper = entry["paper"]
-    return [measured(paper["value"], paper["error"]) if paper else ABSENT, number(_difference(entry), "+.1%")]
+def _comparison(value: float | None, paper: Published | None) -> list[str]:
+    return [
+        measured(paper.value, paper.error) if paper else ABSENT,
+        number(_difference(value, paper), "+.1%"),
+    ]
 
 
-def _transitions(melting: Entry) -> Table:
-    along = symbol(melting["along"])
-    rows = []
-    for entry in melting["confusion"]:
-        state = "no drift detected" if entry["converged"] else "NOT CONVERGED"
-        rows.append(
-            [
-                entry["label"],
-                measured(entry["value"], entry["error"]),
-                *_comparison(entry),
-                entry["summary"] if entry["value"] is None else state,
-                ", ".join(map(number, entry.get("weaker", ()))) or ABSENT,
-                ", ".join(map(number, entry["suggest"])) or ABSENT,
-            ]
-        )
-    header = ["Sweep", f"{along}*", "Published", "Difference", "State", "Weaker peaks", f"Next, add {along}"]
-    caption = "The error is the spread over held-out sets, and at least half a grid step."
-    papers = {entry["label"]: entry["paper"] for entry in melting["confusion"] if entry["paper"]}
-    if others := [label for label, paper in papers.items() if paper["method"] == "criterion"]:
-        caption += f" For {' and '.join(others)} the published value comes from the learned criterion."
-    return Table("Transitions by confusion", header, rows, caption)
+def _state(converged: bool) -> str:
+    return "no drift detected" if converged else "NOT CONVERGED"
 
 
-def _criterion(melting: Entry) -> Table | None:
-    if not melting["criterion"]:
-        return None
-    curves = figures.criterion_curves(melting)
+def _transitions(melting: Melting) -> Table:
     rows = [
         [
-            curve["label"],
-            "yes" if curve["seen"] else "no",
-            measured(curve["value"], curve["error"]),
-            *_comparison(curve),
-            ", ".join(map(number, curve["crossings"])) or "none",
-            ABSENT if curve["converged"] else "NOT CONVERGED",
+            sweep.label,
+            number(found.value),
+            f"{number(found.low)} to {number(found.high)}",
+            ", ".join(found.changes),
+            *_comparison(found.value, sweep.paper),
+            _state(found.converged),
+        ]
+        for sweep in melting.sweeps
+        for found in melting.transitions_of(sweep)
+    ]
+    star = f"{symbol(melting.along)}*"
+    header = ["Sweep", star, "95% interval", "What changes", "Published", "Difference", "State"]
+    return Table(
+        "Transitions", header, rows, "A transition lies where the first measure named changes fastest."
+    )
+
+
+def _advice(melting: Melting) -> Table:
+    rows = [
+        [sweep.label, ABSENT if sweep.answer == "found" else sweep.summary, sweep.advice or ABSENT]
+        for sweep in melting.sweeps
+    ]
+    return Table("What to do next", ["Sweep", "Result", "Advice"], rows)
+
+
+def _confusion(melting: Melting) -> Table | None:
+    """Only a network on images has a transition of its own."""
+    if not melting.reads_images:
+        return None
+    along = symbol(melting.along)
+    rows = [
+        [
+            entry.label,
+            measured(entry.value, entry.error),
+            *_comparison(entry.value, entry.paper),
+            entry.summary if entry.value is None else _state(entry.converged),
+            ", ".join(map(number, entry.weaker)) or ABSENT,
+            ", ".join(map(number, entry.suggest)) or ABSENT,
+        ]
+        for entry in melting.confusion
+    ]
+    header = ["Sweep", f"{along}*", "Published", "Difference", "State", "Weaker peaks", f"Next, add {along}"]
+    caption = "The error is the spread over held-out sets, and at least half a grid step."
+    if others := [
+        each.label for each in melting.confusion if each.paper and each.paper.method == "criterion"
+    ]:
+        caption += f" For {' and '.join(others)} the published value comes from the learned criterion."
+    return Table("Transitions by confusion on images", header, rows, caption)
+
+
+def _criterion(melting: Melting) -> Table | None:
+    if not melting.criterion:
+        return None
+    curves = melting.criterion.curves
+    rows = [
+        [
+            curve.label,
+            "yes" if curve.seen else "no",
+            measured(curve.value, curve.error),
+            *_comparison(curve.value, curve.paper),
+            ", ".join(map(number, curve.crossings)) or "none",
+            ABSENT if melting.is_converged(curve) else "NOT CONVERGED",
         ]
         for curve in curves
     ]
-    star = f"{symbol(melting['along'])}*"
+    star = f"{symbol(melting.along)}*"
     header = ["Sweep", "Trained on", star, "Published", "Difference", "Crossings", "State"]
-    caption = (
-        f"The network is saved in {melting['criterion']['model']}; hpcsim predict applies it to other frames."
-    )
+    caption = f"The network is saved in {melting.criterion.model}; hpcsim predict applies it to other frames."
     return Table("Transitions by the learned criterion", header, rows, caption)
 
 
-def _ranking(melting: Entry) -> Table:
+def _ranking(melting: Melting) -> Table:
     rows = []
-    for quantity in melting["evaluation"]:
-        for kind in ("best", "conventional"):
-            if choice := quantity[kind]:
-                trouble = [
-                    f"{t['label']}: {t['status']}" for t in choice["transitions"] if t["status"] != "ok"
-                ]
+    for quantity in melting.evaluation:
+        for kind, choice in (("best", quantity.best), ("conventional", quantity.conventional)):
+            if choice:
+                trouble = [f"{t.label}: {t.status}" for t in choice.transitions if t.status != "ok"]
                 ties = _thresholds(choice)
-                published = quantity["paper_threshold"] if kind == "best" else None
+                published = quantity.paper_threshold if kind == "best" else None
                 rows.append(
                     [
-                        f"{symbol(quantity['name'])}, {kind}",
-                        number(choice["threshold"], ".3g"),
+                        f"{symbol(quantity.name)}, {kind}",
+                        number(choice.threshold, ".3g"),
                         ties if " to " in ties else ABSENT,
                         number(published),
-                        number(choice["score"], ".3f"),
+                        number(choice.score, ".3f"),
                         "; ".join(trouble) or "one in each sweep",
                     ]
                 )
     caption = (
         "A threshold's score is the mean confusion accuracy at the transitions that it predicts (the melting "
-        f"paper's equation 3). The highest possible is {number(melting['ceiling'], '.3f')}. Each best "
+        f"paper's equation 3). The highest possible is {number(melting.ceiling, '.3f')}. Each best "
         "threshold is chosen on the sweeps that score it, and scores have no error bars, so a small lead "
         "means little."
     )
@@ -206,34 +268,34 @@ def _ranking(melting: Entry) -> Table:
     )
 
 
-def _probe(melting: Entry) -> Table:
+def _probe(melting: Melting) -> Table:
     return Table(
         "What the probe finds",
         ["Sweep", "Result"],
-        [[e["label"], typeset(e["summary"])] for e in melting["probe"]],
+        [[e.label, typeset(e.summary)] for e in melting.probe],
     )
 
 
-def _training(melting: Entry) -> Table:
+def _training(melting: Melting) -> Table:
     rows = [
         [
-            entry["label"],
-            str(len(entry["points"])),
-            f"{len(entry['folds'])} ({entry['held_out']})",
-            f"{entry['test_frames']:,}",
-            ", ".join(f"{symbol(key)} {value}" for key, value in entry["network"].items()),
+            entry.label,
+            str(len(entry.points)),
+            f"{len(entry.folds)} ({entry.held_out})",
+            f"{entry.test_frames:,}",
+            ", ".join(f"{symbol(key)} {value}" for key, value in entry.network.items() if value),
         ]
-        for entry in melting["confusion"]
+        for entry in melting.confusion
     ]
     return Table(
         "Training", ["Sweep", "Points", "Held-out sets", "Test frames", "Network"], rows, folded=True
     )
 
 
-def _drifting(melting: Entry) -> Table:
+def _drifting(melting: Melting) -> Table:
     rows = [
-        [name, typeset(entry.get("drift", {}).get(name, ABSENT))]
-        for entry in melting["confusion"]
-        for name in entry["drifting"]
+        [name, typeset(entry.drift.get(name, ABSENT))]
+        for entry in melting.confusion
+        for name in entry.drifting
     ]
     return Table("Runs that were still changing", ["Run", "How"], rows, folded=True)

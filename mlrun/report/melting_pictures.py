@@ -4,18 +4,20 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from mlrun.report.page import Entry, column, grouped, symbol
+from mlrun.report.page import grouped, symbol
 from mlrun.report.plots import Plot, dot_area, floats
+from mlrun.results.melting import Melting
 
 
-def snapshots(melting: Entry) -> Plot | None:
-    pictures = melting["snapshots"]
+def snapshots(melting: Melting) -> Plot | None:
+    pictures = melting.snapshots
     if not pictures:
         return None
     plot = Plot(
         "melting-snapshots",
         "Snapshots",
-        "Frames on both sides of the transition, with each particle coloured by its sixfold order.",
+        "Frames on both sides of the transition, with each particle coloured by its sixfold order. "
+        "Of a 3D system, a slab is shown.",
         len(pictures),
         columns=4,
         height=1.85,
@@ -23,21 +25,19 @@ def snapshots(melting: Entry) -> Plot | None:
         bar=True,
     )
     for k, picture in enumerate(pictures):
-        phase = f" ({picture['phase']})" if picture["phase"] else ""
-        panel = plot.panel(
-            f"{picture['label']}, {symbol(melting['along'])} = {picture['value']:g}{phase}", "x", "y"
-        )
+        phase = f" ({picture.phase})" if picture.phase else ""
+        panel = plot.panel(f"{picture.label}, {symbol(melting.along)} = {picture.value:g}{phase}", "x", "y")
         panel.axes.title.set_fontsize(8)
-        size = dot_area(picture["box"], len(picture["x"]), 2.1, 1.85)
-        dots = panel.dots("|q6|", picture["x"], picture["y"], picture["psi6"], s=size, vmin=0, vmax=1)
-        panel.picture(*picture["box"])
+        size = dot_area(picture.box, len(picture.x), 2.1, 1.85)
+        dots = panel.dots("sixfold order", picture.x, picture.y, picture.psi6, s=size, vmin=0, vmax=1)
+        panel.picture(*picture.box)
         if k == min(3, len(pictures) - 1):
-            panel.colour_bar(dots, "|q₆|")
+            panel.colour_bar(dots, "sixfold order")
     return plot
 
 
-def feature_maps(melting: Entry) -> Plot | None:
-    maps = sorted(melting["feature_maps"], key=lambda e: (e["label"], e["value"], e["layer"]))
+def feature_maps(melting: Melting) -> Plot | None:
+    maps = sorted(melting.feature_maps, key=lambda e: (e.label, e.value, e.layer))
     if not maps:
         return None
     plot = Plot(
@@ -50,8 +50,8 @@ def feature_maps(melting: Entry) -> Plot | None:
         pictures=True,
     )
     for entry in maps:
-        title = f"{entry['label']}, {symbol(melting['along'])} = {entry['value']:g}, layer {entry['layer']}"
-        panel, image = plot.panel(title, "column", "row"), np.array(entry["image"])
+        title = f"{entry.label}, {symbol(melting.along)} = {entry.value:g}, layer {entry.layer}"
+        panel, image = plot.panel(title, "column", "row"), np.array(entry.image)
         rows, columns = np.indices(image.shape)
         panel.record("excitation", columns, rows, value=image)
         panel.axes.imshow(
@@ -61,8 +61,8 @@ def feature_maps(melting: Entry) -> Plot | None:
     return plot
 
 
-def structure(melting: Entry) -> Plot | None:
-    groups = grouped(melting["structure"], lambda entry: entry["label"])
+def structure(melting: Melting) -> Plot | None:
+    groups = grouped(melting.structure, lambda entry: entry.label)
     if not groups:
         return None
     plot = Plot(
@@ -74,21 +74,23 @@ def structure(melting: Entry) -> Plot | None:
         height=2.0,
         bar=True,
     )
-    along = symbol(melting["along"])
+    along = symbol(melting.along)
     kinds = (
         ("r", "g", "r", "g(r)"),
         ("k", "s", "k", "S(k)"),
         ("density", "density_pdf", "local density", "pdf"),
     )
     for label, entries in groups.items():
-        values = column(entries, "value")
+        values = [entry.value for entry in entries]
         shades = ScalarMappable(Normalize(min(values), max(values)), "viridis")
         for x, y, x_name, y_name in kinds:
             panel = plot.panel(label, x_name, y_name)
             for entry in entries:
-                pairs = floats([entry[x], entry[y]])  # A finite box leaves some bins of k empty.
-                style = {"color": shades.to_rgba(entry["value"]), "lw": 0.9, "label": ""}
-                panel.line(f"{along} = {entry['value']:g}", *pairs[:, ~np.isnan(pairs[1])], **style)
+                pairs = floats(
+                    [getattr(entry, x), getattr(entry, y)]
+                )  # A finite box leaves some bins of k empty.
+                style = {"color": shades.to_rgba(entry.value), "lw": 0.9, "label": ""}
+                panel.line(f"{along} = {entry.value:g}", *pairs[:, ~np.isnan(pairs[1])], **style)
             panel.log("y" if y == "s" else "")
         panel.colour_bar(shades, along)
     return plot

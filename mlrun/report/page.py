@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from mlrun.report.plots import Plot
 
-Entry = Mapping[str, Any]
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -18,6 +17,7 @@ _SYMBOLS = {
     "n": "N",
     "diffusion": "D",
     "psi6": "ψ₆",
+    "q6": "q₆",
     "lindemann": "Lindemann slope",
 }
 
@@ -87,10 +87,6 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
-
-
-def column(entries: Iterable[Entry], key: str) -> list[Any]:
-    return [entry.get(key) for entry in entries]
 
 
 def settings_table(title: str, settings: Mapping[str, Any]) -> Table:

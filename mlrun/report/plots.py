@@ -84,14 +84,21 @@ class Panel:
         self.record(series, None, y)
         self.axes.axhline(y, **{"label": series, "lw": 0.9, "color": GREY, "ls": "--", "zorder": 1, **style})
 
-    def mark(self, series: str, x: float | None, error: float | None = None, **style: Any) -> None:
-        """A vertical line in a band as wide as its error; nothing if ``x`` is None."""
+    def mark(
+        self,
+        series: str,
+        x: float | None,
+        error: float | None = None,
+        band: tuple[float, float] | None = None,
+        **style: Any,
+    ) -> None:
+        """A vertical line in a `band`, by default as wide as its error; nothing if ``x`` is None."""
         if x is None:
             return
         self.record(series, x, None, error)
         line = self.axes.axvline(x, **{"label": series, "lw": 1.0, "zorder": 1, **style})
         if error:
-            self.axes.axvspan(x - error, x + error, color=line.get_color(), alpha=0.13, lw=0)
+            self.axes.axvspan(*(band or (x - error, x + error)), color=line.get_color(), alpha=0.13, lw=0)
 
     def dots(self, series: str, x: Any, y: Any, value: Any, **style: Any) -> ScalarMappable:
         """Many points coloured by ``value``, drawn as a bitmap to keep the files small."""

@@ -3,14 +3,11 @@
 Coordinates are read in pages, each holding the same stretch of every run, so that any page is a fair sample
 of the whole. The first pages stay on the device; the rest are read again, one ahead, on every pass. Each
 rank holds its own share of a page. Images are drawn batch by batch and never stored.
-
-Pages, batches and shifts follow from the data and the seed alone, not from the ranks or the memory.
 """
 
 from __future__ import annotations
 
 import functools
-import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,8 +18,8 @@ import torch
 
 from hpcsim import backends, parallel, structure
 from hpcsim.trajectory import Run
-from mlrun.learners import ranks
-from mlrun.phases.splits import Selection
+from mlrun.data.cache import digest
+from mlrun.representations.examples import Batch
 
 RECIPE = "particles per pixel minus their mean, with the box stretched onto a square"
 PAGE_BYTES = 256 << 20
@@ -40,15 +37,6 @@ class Page:
     counts: torch.Tensor
 
 
-@dataclass(frozen=True)
-class Batch:
-    """This rank's share, which may be empty, of a batch of `size` images."""
-
-    images: torch.Tensor
-    run: torch.Tensor  # each image's run, as an index
-    size: int
-
-
 def render(positions: torch.Tensor, counts: torch.Tensor, shifts: torch.Tensor, pixels: int) -> torch.Tensor:
     """(frames, 1, pixels, pixels) images, made on the tensors' device from fractions of the box."""
     if not len(positions):
@@ -61,9 +49,9 @@ def render(positions: torch.Tensor, counts: torch.Tensor, shifts: torch.Tensor, 
     return torch.from_dlpack(images).unsqueeze(1)
 
 
-def read_fractions(run: Run, start: int, out: np.ndarray, counts: np.ndarray) -> None:
-    """Fill `out` with frames from `start` on, as fractions of the box. Absent (NaN) particles go last."""
-    positions = np.asarray(run.positions[start : start + len(out)])
+def read_fractions(run: Run, frames: np.ndarray, out: np.ndarray, counts: np.ndarray) -> None:
+    """Fill `out` with these frames, as fractions of the box. Absent (NaN) particles go last."""
+    positions = np.asarray(run.positions[frames])
     counts[:] = run.n
     if not np.isfinite(positions.sum()):
         absent = ~np.isfinite(positions).all(axis=2)
@@ -71,47 +59,47 @@ def read_fractions(run: Run, start: int, out: np.ndarray, counts: np.ndarray) ->
         positions = np.nan_to_num(np.take_along_axis(positions, order[:, :, None], axis=1))
         counts -= absent.sum(axis=1)
     # Flat rows: NumPy is ten times slower when the last axis has length 2.
-    scale = np.tile(1 / np.asarray(run.box), run.n).astype(np.float32)
+    boxes = run.boxes[frames]
+    scale = np.tile((1 / (boxes[:1] if np.all(boxes == boxes[0]) else boxes)).astype(np.float32), run.n)
     np.multiply(positions.reshape(len(out), -1), scale, out=out.reshape(len(out), -1)[:, : 2 * run.n])
 
 
-def still(run: Run, frames: slice, pixels: int, device: torch.device) -> torch.Tensor:
-    """Unshifted images of consecutive frames."""
-    length = frames.stop - frames.start
+def still(run: Run, frames: np.ndarray, pixels: int, device: torch.device) -> torch.Tensor:
+    """Unshifted images of some frames."""
+    length = len(frames)
     positions, counts = np.empty((length, run.n, 2), np.float32), np.empty(length, np.int32)
-    read_fractions(run, frames.start, positions, counts)
+    read_fractions(run, frames, positions, counts)
     arrays = (positions, counts, np.zeros((length, 2), np.float32))
     on_device = [torch.from_numpy(array).to(device) for array in arrays]
     return render(on_device[0], on_device[1], on_device[2], pixels)
 
 
-class Frames:
-    """The frames of some runs, on their way to a device."""
+class Images:
+    """Every frame of some runs, as `Examples`. Pages are kept in a share of `free_memory` bytes."""
 
-    def __init__(self, runs: Sequence[Run], device: torch.device) -> None:
-        self.runs = list(runs)
-        self.device = device
+    def __init__(self, runs: Sequence[Run], pixels: int, device: torch.device, free_memory: int) -> None:
+        self.runs, self.pixels, self.columns, self.device = list(runs), pixels, pixels**2, device
         self.lengths = np.array([run.frames for run in runs])
+        self._first_rows = np.cumsum(self.lengths) - self.lengths
+        self.run = np.repeat(np.arange(len(runs)), self.lengths)
+        self.frame = np.arange(len(self.run)) - self._first_rows[self.run]
         self.particles = max(run.n for run in runs)
         total = int(self.lengths.sum()) * self.particles * 8
         self.pages = max(1, min(math.ceil(total / PAGE_BYTES), int(self.lengths.max())))
         self.page_bytes = math.ceil(total / self.pages / parallel.world().size)
+        room = _CACHE_SHARE * free_memory
+        self._cache_bytes = room if device.type == "cuda" else min(room, _HOST_CACHE_BYTES)
         self._cache: dict[int, Page] = {}
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Changes with the runs, their lengths, or their first or last frames."""
-        digest = hashlib.sha256()
-        for run in self.runs:
-            digest.update(repr((sorted(run.params.items()), run.replica, run.frames, list(run.box))).encode())
-            for frame in (0, run.frames - 1):
-                digest.update(np.asarray(run.positions[frame]).tobytes())
-        return digest.hexdigest()
+        return digest(self.lengths, *(run.fingerprint() for run in self.runs))
 
     def batches(
-        self, selection: Selection, pixels: int, size: int, seed: Sequence[int], skip: int = 0
+        self, rows: np.ndarray, size: int, seed: Sequence[int], skip: int = 0
     ) -> Iterator[Iterator[Batch]]:
-        """One shuffled pass over the selected frames, page by page, leaving out the first `skip` pages."""
+        selected = np.zeros(len(self.run), bool)
+        selected[rows] = True
         order = np.random.default_rng(seed).permutation(self.pages).tolist()[skip:]
         with ThreadPoolExecutor(1) as reader:
             ahead: Future[Page] | None = None
@@ -121,13 +109,7 @@ class Frames:
                 )
                 wanted = following is not None and following not in self._cache
                 ahead = reader.submit(self._read, following) if wanted and following is not None else None
-                yield self._cut(
-                    page, index, selection, pixels, size, np.random.default_rng([*seed, 1 + index])
-                )
-
-    def forget(self) -> None:
-        """Give back the memory of the cached pages."""
-        self._cache.clear()
+                yield self._cut(page, index, selected, size, np.random.default_rng([*seed, 1 + index]))
 
     def _rows(self, index: int) -> tuple[np.ndarray, np.ndarray, slice]:
         """The run and the frame of each row of a page, and the rows that this rank holds."""
@@ -149,16 +131,11 @@ class Frames:
 
         def read(which: int, first: int, length: int) -> None:
             rows = slice(first, first + length)
-            read_fractions(self.runs[which], int(frame[first]), positions[rows], counts[rows])
+            read_fractions(self.runs[which], frame[rows], positions[rows], counts[rows])
 
         with ThreadPoolExecutor(min(parallel.world().threads, _MOST_READERS)) as pool:
             list(pool.map(read, *np.unique(run, return_index=True, return_counts=True)))
         return Page(torch.from_numpy(positions), torch.from_numpy(counts))
-
-    @functools.cached_property
-    def _cache_bytes(self) -> float:
-        room = _CACHE_SHARE * ranks.free_memory(self.device)
-        return room if self.device.type == "cuda" else min(room, _HOST_CACHE_BYTES)
 
     def _place(self, index: int, page: Page) -> Page:
         keep = (len(self._cache) + 1) * self.page_bytes <= self._cache_bytes
@@ -171,14 +148,13 @@ class Frames:
         self,
         page: Page,
         index: int,
-        selection: Selection,
-        pixels: int,
+        selected: np.ndarray,
         size: int,
         random: np.random.Generator,
     ) -> Iterator[Batch]:
         """Shuffle a page into equal batches. Everything goes to the device first, so no step waits for it."""
         run, frame, mine = self._rows(index)
-        rows = random.permutation(np.flatnonzero(selection.contains(run, frame)))
+        rows = random.permutation(np.flatnonzero(selected[self._first_rows[run] + frame]))
         if not len(rows):
             return
         shifts = random.random((len(rows), 2), dtype=np.float32)
@@ -189,4 +165,6 @@ class Frames:
             for array in (rows - mine.start, run[rows], shifts)
         ]
         for share, local, runs, shift in zip(shares, *pieces, strict=True):
-            yield Batch(render(page.positions[local], page.counts[local], shift, pixels), runs, len(share))
+            yield Batch(
+                render(page.positions[local], page.counts[local], shift, self.pixels), runs, len(share)
+            )

@@ -11,7 +11,7 @@ from typing import Any
 from hpcsim.errors import DataError
 from hpcsim.files import replacing, user_path
 
-FORMAT = 1
+FORMAT = 2
 NAME = "results.json"
 
 

@@ -5,24 +5,29 @@ from unittest import mock
 
 import numpy as np
 import torch
-from synthetic_phases import BOX, crystal, gas, sweep
+from synthetic_phases import BOX, crystal, gas, settings, sweep
 
 from hpcsim import parallel
 from hpcsim.errors import DataError
 from hpcsim.trajectory import ArrayRun
+from mlrun import phases
 from mlrun.learners import ranks, training
 from mlrun.learners.networks import Design
-from mlrun.phases.splits import Selection
 from mlrun.representations import images
+from mlrun.representations.examples import Table
 
 CPU = torch.device("cpu")
 
 
-def weights_after(runs, batch, epochs):
-    frames = images.Frames(runs, CPU)
-    targets = np.arange(len(runs))[:, None] // (len(runs) / 2)
-    design, everything = Design("small", 16, (8,), epochs, batch, 1e-3), Selection.everything(frames.lengths)
-    network = training.fit(training.Task("test", design, frames, everything, targets, np.ones(len(runs)), 1))
+def pictures(runs):
+    return images.Images(runs, 16, CPU, 1 << 30)
+
+
+def weights_after(examples, batch, epochs):
+    runs = examples.run[-1] + 1
+    targets, rows = np.arange(runs)[:, None] // (runs / 2), np.arange(len(examples.run))
+    design = Design("small", 16, (8,), epochs, batch, 1e-3)
+    network = training.fit(training.Lesson("test", design, examples, rows, targets, np.ones(runs), 1))
     return torch.nn.utils.parameters_to_vector(network.parameters()).detach().numpy()
 
 
@@ -30,15 +35,13 @@ def seven_of_ten():
     """A fixed classifier, which says yes to a pile of particles, on ten frames of which seven are piles."""
     positions = gas(np.random.default_rng(0), 10)
     positions[:7] = 0
-    frames = images.Frames([ArrayRun(positions, BOX)], CPU)
+    frames = pictures([ArrayRun(positions, BOX)])
 
     def classifier(batch):
         return batch.flatten(1).amax(dim=1, keepdim=True) - 20
 
-    tally = training.tally(
-        classifier, Design("small", 16, (), 1, 4, 1), frames, Selection.everything([10]), 0
-    )
-    return [tally.votes.item(), tally.frames.item()]
+    tally = training.tally(classifier, frames, np.arange(10), 4, 0)
+    return [tally.votes.item(), tally.rows.item()]
 
 
 def outcome():
@@ -46,12 +49,16 @@ def outcome():
     if "fail" in sys.argv and parallel.world().rank == 1:
         raise DataError("this rank cannot read its data")
     with mock.patch.object(images, "PAGE_BYTES", 8000):  # four pages
-        trained = weights_after(runs, batch=10, epochs=2)
-    starved = weights_after(sweep([gas, crystal], frames=1, replicas=1), batch=1, epochs=2)
+        trained = weights_after(pictures(runs), batch=10, epochs=2)
+    starved = weights_after(pictures(sweep([gas, crystal], frames=1, replicas=1)), batch=1, epochs=2)
+    both = sweep([gas] * 2 + [crystal] * 3, frames=12)
+    values = np.random.default_rng(1).normal(size=(101, 5)).astype(np.float32)
     return {
+        "particles": weights_after(Table(values, np.arange(101) // 26, np.zeros(101), CPU), 10, 2),
+        "transitions": [found.model_dump_json() for found in phases.learn(both, settings()).transitions],
         "trained": trained,
         "starved": starved,
-        "untrained": weights_after(runs, 10, 0),
+        "untrained": weights_after(pictures(runs), 10, 0),
         "tally": seven_of_ten(),
     }
 

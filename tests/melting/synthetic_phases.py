@@ -10,6 +10,11 @@ BOX = SIDE * np.array([1, np.sqrt(3) / 2]) * np.sqrt(2 / np.sqrt(3))  # density 
 
 
 def settings(**changes):
+    """For the default network, on invariants."""
+    return MeltingSettings(**{"epochs": 3, "criterion": False, "compare": []} | changes)
+
+
+def image_settings(**changes):
     quick = {
         "pixels": 16,
         "hidden": [48],

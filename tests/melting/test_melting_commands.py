@@ -11,6 +11,7 @@ import pytest
 from synthetic_phases import crystal, gas, settings, sweep
 from typer.testing import CliRunner
 
+import hpcsim
 import mlrun
 from hpcsim import store, study
 from hpcsim.cli.app import app
@@ -63,9 +64,20 @@ def test_run_goes_from_a_study_to_a_transition_and_a_report(tmp_path):
     assert [snapshot["phase"] for snapshot in melting["snapshots"]] == ["liquid", "liquid", "solid", "solid"]
     assert (tmp_path / "out/report.html").is_file() and (tmp_path / "out/models/criterion").is_dir()
 
-    # The copy of the study now asks for more than is there.
-    (tmp_path / "out/study.toml").write_text(STUDY.format(gamma=[20, 60, 100, 300]))
-    assert "unfinished" in command("learn", tmp_path / "out").stderr
+
+@pytest.mark.parametrize("verb", ["plan", "run", "submit"])
+def test_a_study_that_cannot_be_learnt_is_refused_before_any_work(verb, tmp_path):
+    mixture = STUDY.format(gamma=[100]).partition("[melting]")[0] + "[mixture]"
+    for text, reason in ((STUDY.format(gamma=[20, 40, 60]), "4 or more values"), (mixture, "one class only")):
+        (tmp_path / "study.toml").write_text(text)
+        options = ["--dry-run"] if verb == "submit" else []
+        done = command(verb, tmp_path / "study.toml", "-o", tmp_path / "out", *options)
+        assert done.exit_code == 2 and reason in done.stderr and not (tmp_path / "out").exists()
+
+
+def test_a_few_more_points_may_join_a_folder_that_has_enough(tmp_path):
+    hpcsim.simulate(study.parse(STUDY.format(gamma=[20, 40, 60])), tmp_path)
+    assert hpcsim.plan(study.parse(STUDY.format(gamma=[80])), tmp_path, trial=False).runs == 2
 
 
 def test_a_range_that_is_all_liquid_has_no_transition(tmp_path):
@@ -139,7 +151,7 @@ def test_results_of_format_1_still_open_and_newer_ones_are_refused(tmp_path):
     assert results.read(STORED)["melting"]["confusion"][0]["x"] == 2.5
     assert mlrun.score(STORED)[0]["name"] == "psi6"
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
-    for text, message in ((json.dumps({"format": 2}), "format 2"), ('{"format": 1, "mel', "damaged")):
+    for text, message in ((json.dumps({"format": 3}), "format 3"), ('{"format": 1, "mel', "damaged")):
         (tmp_path / "results.json").write_text(text)
         with pytest.raises(DataError, match=message):
             results.read(tmp_path)
@@ -156,7 +168,9 @@ def test_one_method_keeps_the_results_of_the_other_until_the_data_changes(import
     stored, mixture = results.read(folder), results.read(STORED.parent / "mixture-results")["mixture"]
     chosen = settings(compare=["psi6"], structure=True).model_dump()
     results.write(folder, stored | {"mixture": mixture})
-    assert mlrun.learn(folder, settings=chosen, method="melting")["mixture"] == mixture
+    assert (
+        mlrun.learn(folder, settings=chosen, method="melting")["mixture"]["accuracy"] == mixture["accuracy"]
+    )
     results.write(folder, stored | {"mixture": mixture, "data": stored["data"] | {"frames": 1}})
     assert "mixture" not in mlrun.learn(folder, settings=chosen, method="melting")
 

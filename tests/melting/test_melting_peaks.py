@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from mlrun.phases import evaluation, measures, peaks, probe, sizes, splits
+from hpcsim.trajectory import ArrayRun
+from mlrun.data.folds import TIME_GAP
+from mlrun.phases import evaluation, peaks, pictures, probe, sizes
+from mlrun.phases.sweeps import sweeps_along
+from mlrun.results.melting import Confusion, MeasureCurve
 
 GRID = np.array([50, 150, 250, 300, 320, 340, 360, 380, 400, 450, 600, 800.0])
 
@@ -86,52 +90,63 @@ def test_crossings_interpolate_and_skip_missing_values():
 
 def sweep_entry(transition=8, count=20, seen=True):
     points = np.arange(1.0, count + 1)
-    curve = {"points": points, "splits": peaks.midpoints(points), "accuracy": ideal_w(count, transition)}
-    return {**curve, "value": transition + 0.5, "seen": seen, "label": "a", "where": {}}
+    return Confusion.model_construct(
+        label="a",
+        where={},
+        points=points,
+        accuracy=ideal_w(count, transition),
+        value=transition + 0.5,
+        seen=seen,
+    )
+
+
+def curve(values):
+    return MeasureCurve.model_construct(values=values)
 
 
 def test_equation_3_is_the_mean_accuracy_at_the_predicted_splits():
     entries = [sweep_entry(8), sweep_entry(10), sweep_entry(15, seen=False)]
-    result = evaluation.at_threshold(entries, [{"values": np.arange(1.0, 21)}] * 3, 8.2)
-    assert result["score"] == pytest.approx((1 + 0.9) / 2)
-    assert [transition["value"] for transition in result["transitions"]] == pytest.approx([8.2] * 3)
+    result = evaluation.at_threshold(entries, [curve(np.arange(1.0, 21))] * 3, 8.2)
+    assert result.score == pytest.approx((1 + 0.9) / 2)
+    assert [transition.value for transition in result.transitions] == pytest.approx([8.2] * 3)
 
 
 def test_the_ends_of_a_w_score_as_its_valleys():
-    curves = [{"values": np.arange(1.0, 21)}]
-    scores = [evaluation.at_threshold([sweep_entry()], curves, x)["score"] for x in (1.5, 4.5, 14.5, 19.5)]
+    curves = [curve(np.arange(1.0, 21))]
+    scores = [evaluation.at_threshold([sweep_entry()], curves, x).score for x in (1.5, 4.5, 14.5, 19.5)]
     assert scores == pytest.approx([0.8, 0.8, 0.7, 0.7])
 
 
 def test_missing_and_repeated_crossings_are_reported_and_cannot_win():
     bump = np.where((np.arange(1, 21) > 8) & (np.arange(1, 21) < 12), 1.0, 0)
     for threshold, status, score in ((0.5, "repeated", 0.85), (2, "missing", 0.7)):
-        result = evaluation.at_threshold([sweep_entry()], [{"values": bump}], threshold)
-        (transition,) = result["transitions"]
-        assert (transition["status"], transition["value"]) == (status, None)
-        assert result["score"] == pytest.approx(score)
+        result = evaluation.at_threshold([sweep_entry()], [curve(bump)], threshold)
+        (transition,) = result.transitions
+        assert (transition.status, transition.value) == (status, None)
+        assert result.score == pytest.approx(score)
 
 
 @pytest.mark.parametrize("log", [False, True])
 def test_the_best_threshold_lies_between_the_values_at_the_transition(log):
     values = 2.0 ** -np.arange(20) + 1e-3
-    best = evaluation.evaluate([sweep_entry()], [{"values": values}], log)["best"]
-    assert best["score"] == 1
-    assert values[8] <= best["range"][0] < best["threshold"] < best["range"][1] <= values[7]
+    best = evaluation.evaluate("a", "a", [sweep_entry()], [curve(values)], log).best
+    assert best.score == 1
+    assert values[8] <= best.range[0] < best.threshold < best.range[1] <= values[7]
 
 
 def test_a_constant_criterion_has_no_score():
-    assert evaluation.evaluate([sweep_entry()], [{"values": np.ones(20)}])["best"] is None
+    assert evaluation.evaluate("a", "a", [sweep_entry()], [curve(np.ones(20))]).best is None
 
 
 def test_sizes_agree_when_their_error_bars_meet():
     def family(f, values):
         return [
-            {"where": {"n": n, "f": f}, "value": v, "error": 5} for n, v in zip((16, 36), values, strict=True)
+            Confusion.model_construct(where={"n": n, "f": f}, value=v, error=5)
+            for n, v in zip((16, 36), values, strict=True)
         ]
 
     found = sizes.compare(family(0, (225, 235)) + family(4, (345, 365)) + family(8, (605, None)))
-    assert [(entry["f"], entry["consistent"]) for entry in found] == [(0, True), (4, False), (8, False)]
+    assert [(entry.where["f"], entry.consistent) for entry in found] == [(0, True), (4, False), (8, False)]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -140,16 +155,19 @@ def test_folds_test_every_frame_once_and_keep_training_away_from_it(seed):
     point = np.repeat(np.arange(5), random.integers(1 + seed % 2 * 2, 8, 5) if seed else 1)
     frames = random.integers(10, 60, len(point))
     run, frame = np.repeat(np.arange(len(point)), frames), np.concatenate([np.arange(n) for n in frames])
-    folds = splits.folds(point, frames)
-    assert np.all(sum(fold.test.contains(run, frame) for fold in folds) == 1)
+    runs = [
+        ArrayRun(np.zeros((n, 1, 2)), [1, 1], params={"x": x}) for x, n in zip(point, frames, strict=True)
+    ]
+    (sweep,) = sweeps_along(runs, "x")
+    folds = sweep.folds(run, frame)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(run)))
     for fold in folds:
-        train, test = fold.train.contains(run, frame), fold.test.contains(run, frame)
+        train, test = (np.isin(np.arange(len(run)), rows) for rows in (fold.train, fold.test))
         assert set(point[run[train]]) == set(point[run[test]]) == set(range(5))
-        assert np.array_equal(np.bincount(run[train], minlength=len(point)), fold.train.counts(frames))
         for shared in set(run[train]) & set(run[test]):
-            assert fold.kind == "time blocks"
+            assert sweep.held_out == "time blocks"
             distance = np.abs(frame[train & (run == shared)][:, None] - frame[test & (run == shared)])
-            assert distance.min() > splits.GAP * frames[shared]
+            assert distance.min() > TIME_GAP * frames[shared]
 
 
 def test_a_peak_of_the_probe_that_one_of_two_folds_shows_is_doubtful():
@@ -161,6 +179,6 @@ def test_a_peak_of_the_probe_that_one_of_two_folds_shows_is_doubtful():
 @pytest.mark.parametrize("levels", [1, 7, 54, 90, 120])
 def test_evenly_spread_local_densities_give_a_flat_histogram(levels):
     density = (np.arange(3, 3 + levels) / 28.27).astype(np.float32)
-    pdf, edges = measures.density_histogram(density)
+    pdf, edges = pictures.density_histogram(density)
     assert pdf @ np.diff(edges) == pytest.approx(1) and edges[0] < density[0] <= density[-1] < edges[-1]
     assert pdf[:-1] == pytest.approx(pdf[0])

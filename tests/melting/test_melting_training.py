@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 import ranks_program
 import torch
-from synthetic_phases import crystal, gas, settings, sweep
+from synthetic_phases import crystal, gas, image_settings, sweep
 
 from hpcsim.study.melting import MeltingSettings
 from mlrun import phases as melting
 from mlrun.learners import ranks, training
 from mlrun.learners.networks import Design
-from mlrun.phases.splits import Selection
 from mlrun.representations import images
 
 
@@ -22,7 +21,8 @@ def test_ranks_match_one_process_even_with_more_ranks_than_frames(count, tmp_pat
     alone, together = ranks_program.outcome(), np.load(tmp_path / "out.npz")
     assert alone["tally"] == together["tally"].tolist() == [7, 10]
     assert np.abs(alone["trained"] - alone["untrained"]).max() > 5e-3
-    for name in ("trained", "starved"):
+    assert alone["transitions"] == together["transitions"].tolist() != []
+    for name in ("trained", "starved", "particles"):
         np.testing.assert_allclose(together[name], alone[name], atol=1e-5)
 
 
@@ -34,22 +34,21 @@ def test_one_failing_rank_stops_them_all(tmp_path):
 
 def test_a_pass_shows_each_selected_frame_once_whatever_is_cached(monkeypatch, device):
     runs = sweep([gas] * 3, frames=23, replicas=1) + sweep([gas], frames=2, replicas=1)
-    selection = Selection(np.array([0, 5, 0, 0]), np.array([23, 12, 0, 2]))
+    selection = np.r_[0:23, 28:35, 69:71]
     monkeypatch.setattr(images, "PAGE_BYTES", 4000)
     passes = []
     for memory in (1 << 40, 22_000, 0):
-        monkeypatch.setattr(ranks, "free_memory", lambda device, memory=memory: memory)
-        frames = images.Frames(runs, ranks.torch_device(device))
+        frames = images.Images(runs, 8, ranks.torch_device(device), memory)
         for _ in range(2):
-            batches = [batch for page in frames.batches(selection, 8, 4, (1,)) for batch in page]
+            batches = [batch for page in frames.batches(selection, 4, (1,)) for batch in page]
             assert torch.cat([batch.run for batch in batches]).bincount().tolist() == [23, 7, 0, 2]
-            passes.append(torch.cat([batch.images for batch in batches]))
+            passes.append(torch.cat([batch.inputs for batch in batches]))
         assert frames.pages == 6 and len(frames._cache) == {0: 0, 22_000: 2}.get(memory, 6)
     assert all(torch.equal(passes[0], other) for other in passes)
 
 
 def test_interrupted_learning_resumes_to_the_same_result(monkeypatch, tmp_path):
-    runs, chosen = sweep([gas] * 2 + [crystal] * 3), settings(criterion=True)
+    runs, chosen = sweep([gas] * 2 + [crystal] * 3), image_settings(criterion=True)
     monkeypatch.setattr(images, "PAGE_BYTES", 40_000)
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     steps, stops, adam = [], [], torch.optim.Adam.step
@@ -64,7 +63,7 @@ def test_interrupted_learning_resumes_to_the_same_result(monkeypatch, tmp_path):
     monkeypatch.setattr(torch.optim.Adam, "step", step)
     unbroken = melting.learn(runs, chosen, tmp_path / "unbroken", "cpu")
     total = len(steps)
-    assert unbroken["criterion"]
+    assert unbroken.criterion
 
     steps.clear()
     stops += [total // 7, total // 2, total - 9]  # in the first fold, the second, and the criterion
@@ -74,13 +73,13 @@ def test_interrupted_learning_resumes_to_the_same_result(monkeypatch, tmp_path):
     for _ in range(2):
         assert melting.learn(runs, chosen, tmp_path / "broken", "cpu") == unbroken
         assert total <= len(steps) <= total + 3 * 3  # at most a page's steps are lost each time
-    assert not list(tmp_path.glob("*/checkpoints/*.safetensors"))
+    assert len(list(tmp_path.glob("broken/cache/*/*"))) == len(runs) + 2  # no checkpoint is left
 
 
 def test_other_data_or_settings_are_not_answered_from_a_checkpoint(tmp_path, device):
     def transition(low, **changes):
         runs = sweep([gas] * low + [crystal] * (6 - low))
-        return melting.learn(runs, settings(**changes), tmp_path, device)["confusion"][0]["value"]
+        return melting.learn(runs, image_settings(**changes), tmp_path, device).confusion[0].value
 
     assert [transition(2), transition(4), transition(4, learning_rate=1e-9)] == [2.5, 4.5, None]
 
@@ -94,7 +93,7 @@ def test_other_data_or_settings_are_not_answered_from_a_checkpoint(tmp_path, dev
     ],
 )
 def test_networks_have_their_published_sizes(name, weights):
-    design = Design.choose(MeltingSettings(network=name), particles=1936, frames=100_000)
+    design = Design.choose(MeltingSettings(network=name), particles=1936, rows=100_000)
     with torch.device("meta"):
-        network = design.build(heads=2)
+        network = design.build(heads=2, columns=design.pixels**2)
     assert sum(parameter.numel() for parameter in network.parameters()) == weights

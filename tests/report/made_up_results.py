@@ -34,6 +34,11 @@ def melting():
     return {
         "along": "gamma", "across": "f", "phases": ["liquid", "solid"], "settings": network, "ceiling": 0.995,
         "method": ["A network with a head for each split."], "notes": [],
+        "transitions": [_group(f, along="gamma", value=s - 5, low=s - 12, high=s + 3, converged=f != 4,
+                               changes=["orientational order", "defects"]) for f, s in stars.items()],
+        "sweeps": [_group(f, answer="found", summary="found", advice="add", suggest=[], paper=papers[f],
+                          order={"defects": _group(f, points=grid, values=1 - solid[f], errors=[0.01] * 12)})
+                   for f, grid in grids.items()],
         "confusion": [
             _group(f, value=stars[f], error=10, converged=f != 4, summary="found", points=grid,
                    splits=grid[1:] - 10, accuracy=w, baseline=baseline, folds=folds, held_out="replicas",

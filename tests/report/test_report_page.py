@@ -16,12 +16,22 @@ from hpcsim.errors import DataError
 from mlrun import report, results
 
 FIGURES = {
-    "melting": "phase-diagram confusion criterion evaluation-diffusion probe finite-size snapshots structure "
-    "feature-maps",
+    "melting": "phase-diagram order confusion criterion evaluation-diffusion probe finite-size "
+    "snapshots structure feature-maps",
     "mixture": "accuracy map transfer feature-sets pseudo-static shap cells snapshot msd",
 }
 NO_EXTRAS = {"criterion": None, "paper": None} | {
-    key: [] for key in ("evaluation", "probe", "finite_size", "snapshots", "feature_maps", "structure")
+    key: []
+    for key in (
+        "evaluation",
+        "probe",
+        "finite_size",
+        "snapshots",
+        "feature_maps",
+        "structure",
+        "transitions",
+        "sweeps",
+    )
 }
 
 
@@ -77,9 +87,10 @@ def test_csv_files_hold_the_results(full):
 
 def test_caveats_come_before_the_figures(full):
     folder, page = full
-    top = page[: page.index("<figure")]
+    top, cells = page[: page.index("<figure")], re.sub("(</?td.*?>)+", "|", page)
     assert "Not converged: f = 4." in top and top.count('class="flag"') == 1
-    assert "|355 ± 10|345 ± 5|+2.9%|" in re.sub("(</?td.*?>)+", "|", top)
+    assert "|350|343 to 358|orientational order, defects|345 ± 5|+1.4%|" in cells
+    assert "|355 ± 10|345 ± 5|+2.9%|" in cells
     assert "<td>gamma=345</td>" in page
     assert {row["x"] for row in numbers(folder, "melting-phase-diagram", "not converged")} == {"4"}
     assert "precision of 13.3%" in page

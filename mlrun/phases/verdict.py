@@ -1,0 +1,112 @@
+"""What a sweep's order shows, in words, and what to do next."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mlrun.phases import steps
+from mlrun.phases.change import Change, Survey
+from mlrun.phases.peaks import midpoints
+from mlrun.results.melting import Answer, Verdict
+
+_ORDERED = 0.6  # orientational or fourfold order, of a crystal
+
+
+def verdict(survey: Survey) -> Verdict:
+    sweep = survey.sweep
+    answer: Answer
+    if survey.changes:
+        answer, summary = "found", "; ".join(_found(sweep.along, change) for change in survey.changes)
+        advice, points = _to_narrow(survey)
+    elif reason := _doubt(survey):
+        answer, summary, points = "undecided", f"too few runs to tell: {reason}", []
+        advice = f"to settle it, use {max(4, 2 * sweep.replicas)} replicas, or longer runs"
+    else:
+        reason, advice, points = _elsewhere(survey)
+        answer, summary = "none", f"no transition in this range: {reason}"
+    rounded = (round(point) if sweep.along == "n" else float(f"{point:.6g}") for point in points)
+    suggest = [point for point in dict.fromkeys(rounded) if point not in sweep.points]
+    if suggest:
+        advice += f" add {sweep.along} = {', '.join(f'{point:g}' for point in suggest)}"
+    order = {name: sweep.curve(curve.blocks.mean(axis=1)) for name, curve in survey.curves.items()}
+    return Verdict(
+        **sweep.heading,
+        answer=answer,
+        summary=summary,
+        advice=advice if suggest or not points else "",
+        suggest=suggest,
+        order=order,
+        paper=sweep.published,
+    )
+
+
+def _found(along: str, change: Change) -> str:
+    place = change.place
+    text = (
+        f"{along} = {place.value:.4g} ({place.low:.4g} to {place.high:.4g}) in {', '.join(change.measures)}"
+    )
+    return text if change.converged else f"{text}, NOT CONVERGED"
+
+
+def between(points: np.ndarray, low: float, high: float) -> list[float]:
+    """The points that halve every step of the grid that reaches into (low, high)."""
+    slack = 1e-9 * np.ptp(points)
+    return midpoints(points)[(points[1:] > low + slack) & (points[:-1] < high - slack)].tolist()
+
+
+def _to_narrow(survey: Survey) -> tuple[str, list[float]]:
+    places, sweep = [change.place for change in survey.changes], survey.sweep
+    points = [point for place in places for point in between(sweep.points, place.low, place.high)]
+    advice = "to narrow it,"
+    if any(place.limited_by_runs for place in places):
+        advice += f" use {2 * sweep.replicas} replicas and"
+    if not all(change.converged for change in survey.changes):
+        advice = f"runs near it were still changing, so equilibrate and sample for longer; {advice}"
+    return advice, points
+
+
+def _doubt(survey: Survey) -> str | None:
+    """Why these runs cannot rule a transition out, if they cannot."""
+    sweep = survey.sweep
+    for name, step in survey.doubtful.items():
+        low, high = sweep.points[[step.first, step.last]]
+        return (
+            f"{name} changes from {sweep.along} = {low:g} to {high:g}, but runs scatter too much to be sure"
+        )
+    for name, least in survey.least.items():
+        if np.sqrt(survey.curves[name].variance(0, 1).mean()) > least:
+            return f"the {name} of the runs scatters enough to hide a transition"
+    return None
+
+
+def _elsewhere(survey: Survey) -> tuple[str, str, list[float]]:
+    """What happens in a range that has no transition, and where to look instead."""
+    sweep, curves = survey.sweep, survey.curves
+    points, ends = sweep.points, ("lower", "upper")
+    reach = np.ptp(points) / 2
+    below = max(points[0] - reach, points[0] / 2) if points[0] >= 0 else points[0] - reach
+    beyond = [[(points[0] + below) / 2, below], [points[-1] + reach / 2, points[-1] + reach]]
+
+    for name, least in survey.least.items():
+        for end, (inner, outer) in enumerate(((1, 0), (-2, -1))):
+            rises = np.abs(np.diff(curves[name].mean))
+            if rises[outer] >= least and rises[outer] > steps.STEEPER * rises[inner]:
+                reason = (
+                    f"{name} changes fast at its {ends[end]} end, and a transition needs two points past it"
+                )
+                return reason, "to see it whole,", beyond[end]
+
+    name = max(("orientational order", "fourfold order"), key=lambda name: curves[name].mean.mean())
+    order = curves[name]
+    crystal = order.mean.min() > _ORDERED
+    state = "every point is ordered" if crystal else "order changes smoothly"
+    trend = steps.trend(order)
+    if abs(trend) < steps.APART:
+        state = state if crystal else f"{sweep.along} has no clear effect on order"
+        return state, "sweep another parameter or, to look further,", [beyond[0][-1], beyond[1][-1]]
+    end = int((trend > 0) != crystal)  # A crystal melts where its order falls; anything else orders.
+    return (
+        f"{state}, and {name} {'falls' if crystal else 'rises'} to the {ends[end]} end",
+        "to look there,",
+        beyond[end],
+    )

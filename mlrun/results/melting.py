@@ -1,0 +1,230 @@
+"""The "melting" part of results.json: the transitions of a data set's sweeps, and what was learnt of them."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from mlrun.results.values import Numbers, Value, Where
+
+Answer = Literal["found", "none", "undecided"]
+
+
+class OfSweep(Value):
+    """A result of the sweep that has the parameters in `where`."""
+
+    label: str
+    where: Where
+
+
+class Published(Value):
+    value: float
+    error: float | None
+    method: str
+
+
+class Transition(OfSweep):
+    along: str
+    value: float
+    low: float  # with `high`, a 95% interval
+    high: float
+    converged: bool
+    changes: list[str]  # The first of these measures places it.
+
+    @property
+    def error(self) -> float:
+        """The longer side of the interval."""
+        return max(self.high - self.value, self.value - self.low)
+
+
+class MeasureCurve(OfSweep):
+    """A mean over runs at each point, with its standard error."""
+
+    points: list[float]
+    values: Numbers
+    errors: Numbers
+
+
+class Verdict(OfSweep):
+    """What the order of a sweep shows."""
+
+    answer: Answer
+    summary: str
+    advice: str
+    suggest: list[float]  # the points that the advice asks for
+    order: dict[str, MeasureCurve]
+    paper: Published | None
+
+
+class HeldOut(Value):
+    name: str
+    accuracy: Numbers
+    value: float | None = None
+
+
+class Confusion(OfSweep):
+    """The W of a sweep. Its parameters and its `value` also stand under their own names, if free."""
+
+    model_config = ConfigDict(extra="allow")
+
+    value: float | None
+    error: float | None
+    converged: bool
+    summary: str
+    weaker: list[float] = []
+    points: list[float]
+    splits: list[float]
+    accuracy: list[float]
+    baseline: list[float]
+    folds: list[HeldOut]
+    held_out: str
+    test_frames: int
+    drifting: list[str]
+    drift: dict[str, str] = {}
+    suggest: list[float]
+    paper: Published | None
+    seen: bool = True
+    network: dict[str, Any]
+
+
+class CriterionCurve(OfSweep):
+    value: float | None
+    error: float | None
+    seen: bool
+    points: list[float]
+    confidence_low: Numbers
+    confidence_high: Numbers
+    crossings: list[float]
+    paper: Published | None
+
+
+class Criterion(Value):
+    model: str | None
+    frames: int
+    network: dict[str, Any] = {}
+    curves: list[CriterionCurve]
+
+
+class Crossing(OfSweep):
+    seen: bool
+    value: float | None
+    crossings: list[float]
+    status: Literal["ok", "missing", "repeated"]
+
+
+class Threshold(Value):
+    threshold: float
+    score: float | None
+    transitions: list[Crossing]
+    range: list[float] | None = None  # of the thresholds that tie for the best score
+
+
+class Evaluation(Value):
+    """An empirical criterion, scored at every threshold."""
+
+    name: str
+    label: str
+    log: bool
+    thresholds: list[float]
+    scores: list[float]
+    best: Threshold | None
+    curves: list[MeasureCurve]
+    conventional: Threshold | None = None
+    paper_threshold: float | None = None
+
+
+class ProbePeak(Value):
+    value: float
+    error: float
+
+
+class Probe(OfSweep):
+    resolution: float
+    centres: list[float]
+    accuracy: Numbers
+    folds: list[HeldOut]
+    transitions: list[ProbePeak]
+    summary: str
+
+
+class Size(Value):
+    n: float
+    value: float | None
+    error: float | None
+    index: int  # in `confusion`
+
+
+class SizeFamily(OfSweep):
+    sizes: list[Size]
+    consistent: bool
+
+
+class Snapshot(OfSweep):
+    value: float
+    phase: str | None
+    box: list[float]
+    x: list[float]
+    y: list[float]
+    psi6: Numbers
+
+
+class FeatureMap(OfSweep):
+    value: float
+    layer: int
+    image: list[list[int]]
+
+
+class StaticStructure(OfSweep):
+    value: float
+    r: Numbers
+    g: Numbers
+    k: Numbers
+    s: Numbers
+    density: Numbers
+    density_pdf: Numbers
+
+
+class PublishedPoint(Value):
+    f: float
+    gamma: float
+    error: float | None
+    method: str
+
+
+class PublishedLine(Value):
+    citation: str
+    points: list[PublishedPoint]
+
+
+class Melting(Value):
+    along: str
+    across: str | None  # the phase diagram's other axis
+    phases: list[str]
+    device: str = ""
+    settings: dict[str, Any]
+    notes: list[str]
+    method: list[str] = []
+    transitions: list[Transition] = []  # Format 1 has neither these nor `sweeps`.
+    sweeps: list[Verdict] = []
+    confusion: list[Confusion]
+    criterion: Criterion | None
+    evaluation: list[Evaluation]
+    ceiling: float | None
+    probe: list[Probe]
+    finite_size: list[SizeFamily]
+    snapshots: list[Snapshot]
+    feature_maps: list[FeatureMap]
+    structure: list[StaticStructure]
+    paper: PublishedLine | None
+
+    @property
+    def reads_images(self) -> bool:
+        return self.settings.get("network") != "invariants"
+
+    def transitions_of(self, sweep: OfSweep) -> list[Transition]:
+        return [transition for transition in self.transitions if transition.label == sweep.label]
+
+    def is_converged(self, sweep: OfSweep) -> bool:
+        """Whatever is read from a sweep's runs shares confusion's doubts."""
+        return all(entry.converged for entry in self.confusion if entry.label == sweep.label)
