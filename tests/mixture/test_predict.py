@@ -170,7 +170,7 @@ def test_bad_input_is_named(lammps):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "has format 2"),
+        ({"format": 3}, "has format 3"),
         ({"sha256": "0"}, "trees.txt is damaged"),
         ({"range": {}}, "model.json is damaged"),
         ({"scores": {}}, "model.json is damaged"),
