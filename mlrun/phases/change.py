@@ -106,7 +106,8 @@ class Survey:
         points = self.sweep.points
         middle = points[gap : gap + 2].mean()
         for change in self.changes:
-            for name, step in change.steps.items():
+            for name in change.steps.keys() & self.least.keys():
+                step = change.steps[name]
                 reach = max(
                     (points[step.last] - points[step.first]) / 4, 1.5 * (points[gap + 1] - points[gap])
                 )

@@ -7,8 +7,10 @@ from synthetic_phases import crystal, gas, settings, sweep
 
 from hpcsim.trajectory import ArrayRun
 from mlrun import phases
-from mlrun.phases import steps
+from mlrun.phases import change, steps
 from mlrun.phases.location import locate
+from mlrun.phases.sweeps import sweeps_along
+from mlrun.representations import invariants
 
 GRID = np.linspace(1, 12, 12)
 FCC = np.array([[0, 0, 0], [1, 1, 0], [1, 0, 1], [0, 1, 1]]) / 2
@@ -92,6 +94,13 @@ def test_a_re_entrant_sweep_has_two_transitions_and_a_criterion_for_both():
     assert found.criterion.curves[0].crossings == pytest.approx([3.5, 7.5], abs=0.1)
     (entry,) = found.confusion
     assert sorted([entry.value, *entry.weaker]) == [each.value for each in found.transitions]
+
+
+def test_order_changes_across_no_gap_but_a_transitions():
+    (found,) = sweeps_along(sweep([gas] * 5 + [crystal] * 5, frames=12), "x")
+    survey = change.survey(found, invariants.describe(found.runs, None, "cpu"), {})
+    assert "defects" in survey.changes[0].measures
+    assert {4} <= {gap for gap in range(9) if survey.changes_across(gap)} <= {3, 4, 5}
 
 
 def test_the_w_on_particles_is_the_ideal_one():
