@@ -52,4 +52,7 @@ def yukawa(n: int) -> System:
 def simulation(system: System, **options: Any) -> hpcsim.Simulation:
     """Our engine, by default on the CPU with the peers' integrator and step."""
     options = {"seed": 2, "device": "cpu", "dt": DT, "integrator": "euler", **options}
-    return hpcsim.Simulation(models.create(system.params), positions=system.positions, **options)
+    model = models.create(system.params)
+    return hpcsim.Simulation(
+        model, positions=system.positions, types=model.types, active=model.active, **options
+    )

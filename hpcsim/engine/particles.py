@@ -1,5 +1,6 @@
 """A user's own particles, checked: positions, species, activity and headings."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -54,4 +55,21 @@ def with_own_particles(
     own_active = model.active_among(own_types) if active is None else _as_active(active, model.n)
     own_headings = start.headings if headings is None else _as_headings(headings, model.n, model.dim)
     state = State.create(start.fractions + start.images, own_types, species, own_active, own_headings)
-    return state if types is None and active is None else replace(state, own_species=species)
+    return state if state.fits(model) else replace(state, own_species=species)
+
+
+def warn_if_rows_decide(model: Model, *, types_given: bool, active_given: bool) -> None:
+    """Positions carry no species or activity, and those from a file are rarely in the model's order."""
+    missing = []
+    if not types_given and model.types.any():
+        missing.append("types")
+    if not active_given and model.f and 0 < model.active.sum() < model.n:
+        missing.append("active")
+    if missing:
+        warnings.warn(
+            f"The positions come without {' or '.join(missing)}, so the order of the rows decides: the first "
+            "are species A, and the first of each species are active. "
+            f"Pass {' and '.join(f'{name}=' for name in missing)} from their source, "
+            "or the model's if that order is meant.",
+            stacklevel=3,
+        )

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hpcsim import backends
 from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Leg, advance, runs_that_fit
-from hpcsim.engine.particles import as_types, with_own_particles
+from hpcsim.engine.particles import as_types, warn_if_rows_decide, with_own_particles
 from hpcsim.engine.resolution import check_resolved, is_resolved
 from hpcsim.engine.spec import MAX_STEPS, RunSpec, check_model, check_whole, choose_step
 from hpcsim.engine.state import State, as_floats, as_fractions
@@ -53,6 +53,8 @@ class Simulation:
         runs_that_fit(self._backend, self._spec.system)
         if state is None:
             state = with_own_particles(self._spec.initial_state(positions), model, types, active, headings)
+            if positions is not None:
+                warn_if_rows_decide(model, types_given=types is not None, active_given=active is not None)
         elif any(given is not None for given in (positions, types, active, headings)):
             raise InputError("state excludes positions, types, active and headings, since it has its own")
         elif not (isinstance(state, State) and state.fits(model)):
@@ -159,9 +161,9 @@ def pair_forces(
     interaction.check_box(edges, "use a larger box or a shorter cutoff", "use a smaller one")
     fractions = as_fractions(positions, edges)
     n = len(fractions)
-    if types is None:
-        types = model.types if model.minorities else np.zeros(n)
-    species = as_types(types, n, interaction.species)
+    default = model.types if model.minorities else np.zeros(n)
+    species = as_types(default if types is None else types, n, interaction.species)
+    warn_if_rows_decide(model, types_given=types is not None, active_given=True)
     state = State.create(fractions, species, interaction.species, np.zeros(n, int), np.ones_like(fractions))
     return _forces(backends.get(device), System(interaction, n, edges), state)
 

@@ -46,7 +46,7 @@ class State:
     retries: int = 0  # halvings of the time step so far
     deepest: int = 0  # the most halvings at once since the last frame
     clock: Clock | None = None  # None in a stored run, whose dt never changes
-    own_species: int = 0  # how many species there are, if the user assigned species or activity
+    own_species: int = 0  # how many species there are, if the user's particles are not the model's
 
     @classmethod
     def create(

@@ -1,6 +1,7 @@
 """Starting, restarting and the choice of time step."""
 
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -96,3 +97,25 @@ def test_own_species_alone_are_active_in_the_models_proportion(device):
     types = np.arange(200) % 2
     sim = hpcsim.Simulation(KobAndersen(n=200, active_fraction=0.1), device=device, types=types)
     assert np.bincount(types[sim.active]).tolist() == [10, 10]
+
+
+def test_positions_alone_warn_where_the_order_of_rows_decides_species_or_activity(device):
+    mixture, partly_active = KobAndersen(n=100), Yukawa(n=100, f=4, active_fraction=0.5)
+    x = hpcsim.Simulation(mixture, device=device).positions
+    with pytest.warns(UserWarning, match="Pass types= and active="):
+        hpcsim.Simulation(mixture, device=device, positions=x)
+    with pytest.warns(UserWarning, match="Pass active="):
+        hpcsim.Simulation(partly_active, device=device, positions=x)
+    with pytest.warns(UserWarning, match="Pass types="):
+        hpcsim.pair_forces(mixture, x, device=device)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        hpcsim.Simulation(mixture, device=device, positions=x, types=mixture.types, active=mixture.active)
+        hpcsim.Simulation(Yukawa(n=100, f=4), device=device, positions=x)
+
+
+def test_own_particles_in_the_models_proportions_do_not_pass_for_another_models(device):
+    model = KobAndersen(n=100)
+    state = hpcsim.Simulation(model, device=device, types=model.types[::-1]).state
+    with pytest.raises(InputError, match="as many active ones"):
+        hpcsim.Simulation(KobAndersen(n=100, active_fraction=0.5), device=device, state=state)
