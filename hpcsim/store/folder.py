@@ -63,9 +63,7 @@ class Folder:
         if not (present := data_files(path)):
             return Folder(path, (), {}, None, {}, ())
         index = Index.read(path)
-        copies = (
-            index.files if index else dict.fromkeys(map(_file_name, range(max(map(_file_number, present)))))
-        )
+        copies = index.files if index else {}
         files, lost = [], {}
         for name in sorted({*present, *copies}, key=_file_number):
             if file := DataFile.open(path / name, copy := copies.get(name)):
@@ -82,6 +80,9 @@ class Folder:
         segments: dict[str, list[Segment]] = {}
         strays = [file for file in files if not _join(file, files[0], segments)]
         files = [file for file in files if file not in strays]
+        if not copies:  # Files are numbered without gaps.
+            earlier = map(_file_name, range(_file_number(files[-1].path.name)))
+            lost |= {name: "missing" for name in earlier if name not in present}
         return Folder(
             path, tuple(files), _named(segments, files), index, lost, tuple(f.path.name for f in strays)
         )
@@ -92,6 +93,9 @@ class Folder:
         given = user_path(path)
         folder = Folder.scan(given.parent if given.name == "data.h5" and given.is_file() else given)
         if not folder.files:
+            if (index := Index.read(folder.path)) and index.files:
+                again = "simulate its study" if index.request else "import the runs"
+                raise DataError(f"{given / 'data.h5'} is missing. Restore it from a copy, or {again} again.")
             fix = "Make one with `hpcsim simulate STUDY -o DIR` or `hpcsim import`."
             if inside := sorted(file.parent for file in given.glob("*/data.h5")):
                 fix = f"Give one of the folders inside it, such as {inside[0]}."

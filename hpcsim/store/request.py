@@ -38,9 +38,11 @@ def next_request(folder: Folder, study: Study) -> Request:
     for identity, run in folder.runs.items():
         commit = run.committed()
         enough = min(run.entry.frames, earlier.asked.get(identity, run.entry.frames))
-        if commit is None:
-            if folder.index is None and identity not in earlier.asked:  # Nothing says how far it was.
-                kept[identity] = run.capacity
+        if commit is None:  # Nothing says how far it was, so it counts as finished.
+            unrecorded = 0 if folder.index else run.capacity
+            kept[identity] = max(kept.get(identity, 0), earlier.asked.get(identity, unrecorded))
+        elif commit.failure and identity in kept:
+            kept[identity] = commit.frames
         elif commit.frames >= enough:
             kept[identity] = max(kept.get(identity, 0), commit.frames)
     asked = _asked_by(study)

@@ -62,6 +62,29 @@ def test_an_earlier_studys_run_is_remade_when_a_file_of_format_1_is_cut_short(tm
     assert [(run.params["gamma"], run.frames) for run in mended] == [(100, 3), (200, 4), (300, 4)]
 
 
+def test_frames_of_a_missing_file_are_remade_by_a_study_that_does_not_name_them(tmp_path):
+    simulate(tmp_path, gamma=100, frames=3)
+    simulate(tmp_path, gamma="[100, 200]")
+    expected = contents(tmp_path)
+    (tmp_path / "data-001.h5").unlink()
+    simulate(tmp_path, gamma=300)
+    assert {key: run for key, run in contents(tmp_path).items() if key in expected} == expected
+
+
+def test_the_only_file_is_named_as_missing_with_the_way_to_remake_it(tmp_path):
+    simulate(tmp_path, gamma=100)
+    (tmp_path / "data.h5").unlink()
+    with pytest.raises(DataError, match=r"data.h5 is missing. Restore"):
+        hpcsim.verify(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:.*is damaged")
+def test_a_dated_backup_does_not_make_all_lower_numbers_missing(tmp_path):
+    folder = shutil.copytree(STORED / "v1" / "extended", tmp_path / "copy")
+    shutil.copy(folder / "data.h5", folder / "data-0315.h5")
+    assert list(hpcsim.verify(folder).damage) == ["data-0315.h5"]
+
+
 def test_a_missing_last_import_is_named_until_it_is_given_up(tmp_path):
     folder = shutil.copytree(STORED / "v2" / "imported", tmp_path / "copy")
     (folder / "data-001.h5").unlink()
