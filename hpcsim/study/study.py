@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from hpcsim import models
-from hpcsim.engine.spec import DEFAULT_START
 from hpcsim.errors import InputError
 from hpcsim.schema import Strict, suggest
 from hpcsim.study import grid, source
@@ -33,6 +32,7 @@ class Study:
     swept: tuple[str, ...]  # the parameters that [[sweep]] blocks name
     fixed: tuple[str, ...]  # those that only [model] names
     text: str = field(repr=False)
+    first_release: bool = False  # whether the text was read with that release's defaults
 
     @property
     def frames(self) -> int:
@@ -52,16 +52,19 @@ class Study:
         return label(model.params, self.swept) or model.kind
 
 
-def load(study: str | os.PathLike[str] | Study, first_release: bool = False) -> Study:
+def load(study: str | os.PathLike[str] | Study, first_release: bool | None = None) -> Study:
     """The study of a preset's name or a TOML file, checked before any work is done.
 
     `first_release` gives its models that release's defaults, which hold in the folders that it began.
+    If it is None, a `Study` keeps those that it has.
     """
     if isinstance(study, Study):
-        return parse(study.text, first_release) if first_release else study
+        return (
+            study if first_release in (None, study.first_release) else parse(study.text, bool(first_release))
+        )
     text = source.read_text(source.locate(study))
     with _within(os.fspath(study)):
-        return parse(text, first_release)
+        return parse(text, bool(first_release))
 
 
 def parse(text: str, first_release: bool = False) -> Study:
@@ -98,6 +101,7 @@ def parse(text: str, first_release: bool = False) -> Study:
         swept=swept,
         fixed=tuple(key for key in base if key not in swept),
         text=text,
+        first_release=first_release,
     )
 
 
@@ -127,8 +131,6 @@ def _runs(
         with _within(f"[model] at {label(params, swept)}" if swept else "[model]"):
             model = models.restore(params) if first_release else models.create(params)
         model = unique.setdefault(point := model.identity, model)
-        if "start" in model.params and run.start != (DEFAULT_START,):
-            raise InputError("`start` tells a folder's starts apart. Rename the potential's parameter.")
         for start in run.start:
             if stages.setdefault((point, str(start)), run.equilibrate) != run.equilibrate:
                 raise InputError(

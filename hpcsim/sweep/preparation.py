@@ -21,8 +21,9 @@ _ADD_A_VALUE = " To add another value of a model parameter, name it in a [[sweep
 
 
 def study_for(study: str | os.PathLike[str] | Study, output: str | os.PathLike[str] | None) -> Study:
-    """The study, with the defaults that hold in the folder `output`."""
-    return load(study, first_release=output is not None and Folder.scan(output).first_release)
+    """The study, with the defaults that hold in the folder `output`. A new folder takes the study's."""
+    folder = None if output is None else Folder.scan(output)
+    return load(study, folder.first_release if folder and folder.files else None)
 
 
 def folder_for(study: Study, path: str | os.PathLike[str]) -> Folder:
@@ -69,7 +70,7 @@ def prepare(path: Path, study: Study, specs: Mapping[str, RunSpec], device: str)
             swept=list(study.swept),
             fixed=list(study.fixed),
             device=device,
-            first_release=folder.first_release,
+            first_release=study.first_release,
         )
         with changing.new_file(folder, request) as scratch:
             layout.create(scratch, manifest.encode())

@@ -1,7 +1,7 @@
 """The room that a study's runs need in a folder."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from hpcsim import engine
 from hpcsim.engine import RunSpec, State
@@ -30,6 +30,7 @@ def run_specs(study: Study) -> dict[str, RunSpec]:
 def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder | None) -> list[Entry]:
     """For what the study asks for and the folder has no room for, and for frames whose file is lost."""
     stored, entries, origins = folder.runs if folder else {}, [], Origins()
+    _refuse_two_meanings_of_start(study, [storage.entry for storage in stored.values()])
     for identity in {**study.runs, **stored}:
         run = study.runs.get(identity)
         if storage := stored.get(identity):
@@ -51,6 +52,12 @@ def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder |
 def missing_bytes(study: Study, specs: Mapping[str, RunSpec], folder: Folder | None) -> int:
     cut_off = sum(file.missing_bytes for file in folder.files) if folder else 0
     return cut_off + sum(entry.disk_bytes for entry in missing_entries(study, specs, folder))
+
+
+def _refuse_two_meanings_of_start(study: Study, stored: Sequence[Entry]) -> None:
+    starts = {run.settings["start"] for run in study.runs.values()} | {entry.start for entry in stored}
+    if len(starts) > 1 and any("start" in model.params for model in study.points):
+        raise InputError("`start` tells a folder's starts apart. Rename the potential's parameter.")
 
 
 def _new_entry(identity: str, run: PlannedRun, spec: RunSpec, study: Study) -> Entry:

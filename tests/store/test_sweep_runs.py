@@ -100,3 +100,22 @@ def test_a_stored_folder_keeps_its_runs_and_their_noise_and_takes_another_start(
     for run in fresh:
         (twin,) = data.select(gamma=run.params["gamma"], start=run.params["start"])
         np.testing.assert_allclose(twin.unwrapped[:], run.unwrapped[:], atol=1e-3)  # on any device
+
+
+def test_a_study_of_the_first_release_keeps_its_defaults_in_a_new_folder(tmp_path):
+    old = hpcsim.Dataset(STORED / "v1" / "dataset-3d")
+    new = hpcsim.simulate(old.study, tmp_path, quiet=True)
+    assert new.study.points == old.study.points
+    assert [run.params for run in hpcsim.repair(tmp_path, quiet=True)] == [old[0].params]
+
+
+def test_a_potentials_own_start_is_refused_only_beside_a_second_start(tmp_path):
+    def text(start):
+        model = '{ kind = "custom", n = 36, cutoff = 2, potential = "start / r**3", start = 5 }'
+        return f"model = {model}\n[run]\nequilibrate = 0\nframes = 1\nframe_interval = 0.01\nstart = {start}"
+
+    assert simulate(tmp_path, text('"random"'))[0].params["start"] == 5
+    with pytest.raises(InputError, match="Rename the potential's parameter"):
+        simulate(tmp_path, text('"lattice"'))
+    with pytest.raises(InputError, match="Rename the potential's parameter"):
+        hpcsim.plan(hpcsim.study.parse(text('["random", "half"]')), trial=False)
