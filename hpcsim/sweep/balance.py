@@ -1,7 +1,7 @@
 """What is left to do in a folder, and which rank does what."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hpcsim.parallel import World
@@ -54,6 +54,22 @@ def _left_of(entry: Entry, checkup: Checkup, wanted: int) -> PendingRun | None:
     frames, restart = max(wanted, checkup.frames), checkup.restart
     cost = entry.run_spec().cost_after(restart.step, frames) if restart.frames < frames else 0.0
     return PendingRun(entry.identity, frames, restart, cost)
+
+
+def sources_first(folder: Folder, pending: Sequence[PendingRun]) -> Iterator[list[PendingRun]]:
+    """The runs in batches, such that one that begins from another's frame comes after it."""
+    while pending:
+        unmade = {run.identity for run in pending}
+        waiting = {run.identity for run in pending if _source_of(folder, run) in unmade}
+        if waiting == unmade:  # Their sources are namesakes in another folder.
+            waiting = set()
+        yield [run for run in pending if run.identity not in waiting]
+        pending = [run for run in pending if run.identity in waiting]
+
+
+def _source_of(folder: Folder, run: PendingRun) -> str | None:
+    origin = (folder.runs[run.identity].entry.spec or {}).get("origin")
+    return origin["run"] if origin else None
 
 
 def assign(pending: Sequence[PendingRun], ranks: int) -> list[list[PendingRun]]:

@@ -15,7 +15,7 @@ from hpcsim.engine.particles import with_own_particles
 from hpcsim.errors import DataError, HpcsimError, InputError
 from hpcsim.files import real_path
 from hpcsim.models import Model
-from hpcsim.store import Dataset
+from hpcsim.store import Dataset, StoredRun
 from hpcsim.study import PlannedRun, StoredStart, label
 from hpcsim.trajectory import Run
 
@@ -35,7 +35,8 @@ class Origins:
         if isinstance(source, Dataset):
             if start.frame < 0 and not source.finished:
                 raise InputError(f"{path} is unfinished. Finish it, or give the `frame` to start from")
-            run = _matching(source.without_failed().select(**start.where), planned)
+            chosen = source.without_failed().select(**start.where)
+            run = _matching([run for run in chosen if not _began_from(run, start, path)], planned)
         elif start.where:
             raise InputError(f"`where` chooses among the runs of a data set, but {path} is a file")
         else:
@@ -47,9 +48,11 @@ class Origins:
         return {"path": path, "run": _key(run), "frame": frame, "fingerprint": run.fingerprint([frame])}
 
     def has_changed(self, origin: Mapping[str, Any]) -> bool:
-        """False also if the source cannot be read, since a run that has begun does not need it."""
+        """False also if the source is gone or damaged, since a run that has begun does not need it."""
         try:
-            return self._run(origin) is None
+            source = self._open(origin["path"])
+            being_remade = isinstance(source, Dataset) and not source.finished
+            return not being_remade and self._run(origin) is None
         except HpcsimError:
             return False
 
@@ -82,6 +85,11 @@ class Origins:
             stored = real_path(path).is_dir() or real_path(path).name == "data.h5"
             self._sources[path] = Dataset(path) if stored else [formats.read(path)]
         return self._sources[path]
+
+
+def _began_from(run: StoredRun, start: StoredStart, path: str) -> bool:
+    """A folder that is its own source also holds the runs that this start has led to."""
+    return run.spec is not None and run.spec["start"] == str(start) and run.spec["origin"]["path"] == path
 
 
 def _key(run: Run) -> str | None:

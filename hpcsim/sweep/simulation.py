@@ -63,12 +63,12 @@ def simulate(
                 say(note)
             if pending:
                 with Progress(folder, pending, quiet) if world.is_root else nullcontext() as progress:
-                    written = {
-                        segment.file.path for run in pending for segment in folder.runs[run.identity].segments
-                    }
-                    sink = sinks.open_sink(writer, sorted(written), world)
-                    advance(folder, balance.assign(pending, world.size)[world.rank], backend, sink, stop)
-                    world.barrier()
+                    for batch in balance.sources_first(folder, pending):
+                        segments = (each for run in batch for each in folder.runs[run.identity].segments)
+                        sink = sinks.open_sink(writer, sorted({each.file.path for each in segments}), world)
+                        advance(folder, balance.assign(batch, world.size)[world.rank], backend, sink, stop)
+                        if any(world.allgather(stop.signal)):
+                            break
                 if progress:
                     say(progress.summary())
         signals = world.allgather(stop.signal)

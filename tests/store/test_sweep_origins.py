@@ -122,3 +122,26 @@ def test_a_start_that_does_not_suit_is_refused_by_plan(earlier, shuffled, start,
 def test_a_job_needs_an_absolute_path(tmp_path):
     with pytest.raises(InputError, match='as path = "/.*last.gsd"'):
         hpcsim.submit(study('{ path = "last.gsd" }'), tmp_path, dry_run=True)
+
+
+def test_runs_that_start_from_their_own_folder_take_more_points(earlier, tmp_path):
+    folder = shutil.copytree(earlier.path, tmp_path / "copy")
+    start = f'{{ path = "{folder}", where = {{ f = 20 }} }}'
+    hpcsim.simulate(study(start, equilibrate=0.01), folder, quiet=True)
+    data = hpcsim.simulate(study(start, f="[10, 20, 30]", equilibrate=0.01), folder, quiet=True)
+    assert [run.spec["origin"]["run"] for run in data.select(f=30)] == [r.key for r in earlier.select(f=20)]
+
+
+@pytest.mark.filterwarnings("ignore:.*is damaged")
+@pytest.mark.parametrize("lost", [["data.h5"], ["data.h5", "data-001.h5"]])
+def test_runs_are_remade_before_those_that_start_from_them(earlier, tmp_path, lost):
+    folder = shutil.copytree(earlier.path, tmp_path / "copy")
+    start = f'{{ path = "{folder}", where = {{ f = 20, start = "random" }} }}'
+    for frames in (2, 3):
+        data = hpcsim.simulate(study(start, equilibrate=0.01, frames=frames), folder, quiet=True)
+    expected = {run.name: run.positions[:].tobytes() for run in data}
+    for name in lost:
+        (folder / name).unlink()
+    if len(lost) > 1:  # Without a later checkpoint, a run begins from its source again.
+        (folder / "data-002.h5").write_bytes(b"")
+    assert {run.name: run.positions[:].tobytes() for run in hpcsim.repair(folder, quiet=True)} == expected
