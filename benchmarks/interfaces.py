@@ -54,6 +54,7 @@ equilibrate = 0.2
 frames = {frames}
 frame_interval = 0.002
 [mixture]
+references = []
 """
 STUDIES = {
     "melting-small": MELTING.format(n=144, step=100, replicas=2, frames=20),

@@ -28,7 +28,7 @@ def predict(
         list[str] | None, typer.Option(metavar="NAME=VALUE,...", help="Only these runs of a data set.")
     ] = None,
     active_fraction: Annotated[
-        float | None, typer.Option(help="The share of active particles to expect. Default: even odds.")
+        float | None, typer.Option(help="The share of active particles to expect. Default: the estimate.")
     ] = None,
     box: Annotated[
         str | None,

@@ -44,12 +44,10 @@ class Domain:
         margin = MARGIN * (self.high - self.low)
         return ((cells < self.low - margin) | (cells > self.high + margin))[:, _judged(species)].any(axis=1)
 
-    def objection(self, cells: np.ndarray, species: bool) -> str | None:
-        """Why a frame with these interior cells is unlike the training data; None if it is not."""
-        if len(cells) < FEWEST_CELLS:
-            return f"{len(cells)} cells lie clear of the edge, and {FEWEST_CELLS} are needed to judge a frame"
+    def objection(self, cells: np.ndarray, species: bool, shapes: bool) -> str | None:
+        """Why a frame with these inner cells is unlike the training data, in its species or its shapes."""
         found = np.count_nonzero(cells.T[:, None, :] <= self.quantiles[:, :, None], axis=2) / len(cells)
-        gaps = np.abs(found - self.cumulative).max(axis=1) * _judged(species)
+        gaps = np.abs(found - self.cumulative).max(axis=1) * _judged(species, shapes)
         worst, limit = int(gaps.argmax()), LARGEST_GAP + _CHANCE / math.sqrt(len(cells))
         if gaps[worst] <= limit:
             return None
@@ -61,5 +59,11 @@ class Domain:
         )
 
 
-def _judged(species: bool) -> np.ndarray:
-    return np.array([species or name != SPECIES for name in columns_of("voronoi")])
+def too_few(cells: np.ndarray) -> str | None:
+    if len(cells) >= FEWEST_CELLS:
+        return None
+    return f"{len(cells)} cells lie clear of the edge, and {FEWEST_CELLS} are needed to judge a frame"
+
+
+def _judged(species: bool, shapes: bool = True) -> np.ndarray:
+    return np.array([species if name == SPECIES else shapes for name in columns_of("voronoi")])

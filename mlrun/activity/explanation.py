@@ -12,6 +12,7 @@ from hpcsim.trajectory import Run
 from mlrun.activity import scoring
 from mlrun.activity.extraction import Rows
 from mlrun.activity.model import Classifier
+from mlrun.activity.movie import detections_in
 from mlrun.activity.settings import Setting
 from mlrun.activity.training import Fitted, Learned
 from mlrun.representations.surroundings.snapshots import Describer
@@ -73,9 +74,8 @@ def _typical_cells(setting: Setting, rows: Rows, device: str) -> TypicalCells:
 
 def _outline(run: Run, number: int, particle: int, device: str) -> Cell:
     """A cell turned so that its centroid lies to the left of the particle; in 3D, its shadow."""
-    cells = Describer.on(run.positions, run.box, run.periodic, device).cells(
-        run.positions[number], lists=True
-    )
+    describer = Describer.on(run.positions, run.boxes, run.periodic, device)
+    cells = describer.cells(run.positions[number], run.boxes[number])
     neighbors = cells["neighbor_vectors"][particle][cells["neighbor_ids"][particle] >= 0].astype(float)
     centroid = cells["centroid"][particle].astype(float)
     faces = np.column_stack([neighbors, -(neighbors**2).sum(axis=1) / 2])
@@ -92,9 +92,9 @@ def _outline(run: Run, number: int, particle: int, device: str) -> Cell:
 
 def _scored_frame(setting: Setting, model: Classifier, run: Run, device: str) -> ScoredFrame:
     """The run's last frame. In 3D, a slab with an active particle; of a large frame, a corner."""
-    frame = scoring.detections_in(run, run.frames - 1)
-    probability = scoring.score(model, [frame], run.box, run.periodic, device).probability
-    active, positions, box = np.asarray(run.active)[frame.track], frame.positions, np.asarray(run.box)
+    frame = detections_in(run, run.frames - 1)
+    probability = scoring.score(model, run.name, [frame], run.periodic, device, 0.5).probability
+    active, positions, box = np.asarray(run.active)[frame.track], frame.positions, frame.box
     shown = np.ones(len(active), bool)
     if run.dim == 3 and len(active):
         spacing = (np.prod(box) / len(active)) ** (1 / 3)

@@ -109,7 +109,7 @@ class RunRows:
         frame, particle = np.divmod(places, run.n)
         frames, slot = np.unique(frame, return_inverse=True)
         values = np.empty((len(places), len(columns_of(kernel))), np.float32)
-        describer = Describer.on(run.positions, run.box, run.periodic, device)
+        describer = Describer.on(run.positions, run.boxes, run.periodic, device)
         step = max(1, _PARTICLES_AT_ONCE // run.n)
         for first in range(0, len(frames), step):
             batch = frames[first : first + step]
@@ -117,7 +117,9 @@ class RunRows:
             mask = np.zeros((len(batch), run.n), bool)
             mask[slot[within] - first, particle[within]] = True
             with numbered(batch, run.name):
-                values[within] = describer.describe(kernel, run.positions[batch], self.types, mask)
+                values[within] = describer.describe(
+                    kernel, run.positions[batch], run.boxes[batch], self.types, mask
+                )
         return values
 
 

@@ -10,7 +10,7 @@ from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
-from mlrun.activity import comparison, explanation, motion, training
+from mlrun.activity import comparison, explanation, motion, saving, training
 from mlrun.activity.extraction import Tables, extract
 from mlrun.activity.settings import feature_sets, group, select
 from mlrun.activity.splitting import FEWEST_UNITS
@@ -27,7 +27,11 @@ def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: s
     settings, notes = group(dataset, options.species)
     sets, unused = feature_sets(settings, options)
     notes += unused
-    for key, where in (("transfer", options.transfer), ("baseline", options.baseline)):
+    for key, where in (
+        ("transfer", options.transfer),
+        ("baseline", options.baseline),
+        ("references", options.references),
+    ):
         if where and not select(settings, where, key):
             notes.append(f"No setting matches {key}.")
 
@@ -36,7 +40,10 @@ def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: s
     notes += _too_few_rows(tables, learned)
     if not learned:
         raise InputError(" ".join(notes))
-    training.save(learned, out / "models", world)
+    simulated = [one for one in learned if one.setting.simulated]
+    if options.references is not None:
+        simulated = _matching(simulated, options.references)
+    notes += saving.save(learned, simulated, out, world, device)
 
     usual = [one for one in learned if not one.setting.variant]
     best = max(usual or learned, key=lambda one: one.voronoi.scores.accuracy)

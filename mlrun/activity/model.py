@@ -1,4 +1,4 @@
-"""A saved classifier: a folder with model.json and trees.txt. Opening one runs no code."""
+"""A saved classifier: a folder with model.json, trees.txt and calibration.json. Opening one runs no code."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 from hpcsim.errors import DataError
 from hpcsim.files import replacing
 from mlrun import results
+from mlrun.activity.calibration import Calibration
 from mlrun.activity.domain import LEVELS, Domain
 from mlrun.learners.trees import Trees
 from mlrun.representations.surroundings.sets import FeatureSet, columns_of
@@ -37,11 +38,10 @@ class Classifier:
     domain: Domain
     trained_on: TrainedOn
     scores: Scores  # on unseen runs
+    calibration: Calibration | None = None  # None in format 1, and where the setting had too few frames
 
     def save(self, folder: Path) -> None:
-        text = self.trees.text.encode()
-        with replacing(folder / "trees.txt") as draft:
-            draft.write_bytes(text)
+        calibration = self.calibration and _write(folder / "calibration.json", self.calibration.to_json())
         content = {
             "kind": KIND,
             "features": asdict(self.features),
@@ -51,16 +51,17 @@ class Classifier:
             "trained_on": self.trained_on.model_dump(),
             "scores": self.scores.model_dump(),
             "range": {"columns": columns_of("voronoi"), **asdict(self.domain)},
-            "sha256": hashlib.sha256(text).hexdigest(),
+            "sha256": _write(folder / "trees.txt", self.trees.text.encode()),
+            "calibration_sha256": calibration,
         }
         results.write_json(folder / "model.json", content)
 
     @classmethod
     def load(cls, folder: Path) -> Classifier:
-        content, text = results.read_json(folder / "model.json"), (folder / "trees.txt").read_bytes()
-        # LightGBM's parser can take the process down on a file that is cut short.
-        if content.get("sha256") != hashlib.sha256(text).hexdigest():
-            raise DataError(f"{folder / 'trees.txt'} is damaged, or belongs to another model. Copy it again.")
+        content, calibration = results.read_json(folder / "model.json"), None
+        trees = Trees(_read(folder / "trees.txt", content.get("sha256")).decode())
+        if checksum := content.get("calibration_sha256"):
+            calibration = Calibration.from_json(_read(folder / "calibration.json", checksum))
         try:
             features = FeatureSet(**content["features"])
             if list(features.columns) != content["columns"]:
@@ -71,6 +72,23 @@ class Classifier:
                 k: np.array(content["range"][k], np.float32).reshape(count, *s) for k, s in shapes.items()
             }
             trained_on, scores = TrainedOn(**content["trained_on"]), Scores(**content["scores"])
-            return cls(Trees(text.decode()), features, content["dim"], Domain(**ranges), trained_on, scores)
+            return cls(trees, features, content["dim"], Domain(**ranges), trained_on, scores, calibration)
         except (KeyError, TypeError, ValueError) as error:
             raise DataError(f"{folder / 'model.json'} is damaged ({error!r}). Copy it again.") from None
+
+
+def _write(path: Path, content: bytes) -> str:
+    """Returns the checksum."""
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def _read(path: Path, checksum: str | None) -> bytes:
+    """LightGBM's parser can take the process down on a file that is cut short, so it gets none."""
+    if not path.is_file():
+        raise DataError(f"{path} is missing. Copy the model's whole folder again.")
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise DataError(f"{path} is damaged, or belongs to another model. Copy it again.")
+    return content

@@ -51,13 +51,13 @@ def balanced(run: Run, types: np.ndarray, window: int, pairs: int, rng: np.rando
 
 def present(run: Run, start: int, window: int = 1) -> np.ndarray:
     """Which particles are in all these frames. In an open window they come and go."""
-    if np.all(run.periodic):
+    if run.periodic_axes.all():
         return np.ones(run.n, bool)
     return np.isfinite(run.positions[start : start + window]).all(axis=(0, 2))
 
 
 def base_rate(run: Run) -> float:
     """The share of active particles in a frame."""
-    frames = np.linspace(0, run.frames - 1, 1 if np.all(run.periodic) else min(run.frames, 32)).astype(int)
+    frames = np.linspace(0, run.frames - 1, 1 if run.periodic_axes.all() else min(run.frames, 32)).astype(int)
     seen = np.sum([present(run, frame) for frame in frames], axis=0)
     return float(seen[np.asarray(run.active)].sum() / max(1, seen.sum()))

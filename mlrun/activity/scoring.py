@@ -1,122 +1,104 @@
-"""A saved classifier's answer for every particle of some frames."""
+"""A saved classifier's answer for every particle of a sample, and for the sample as a whole."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from hpcsim.errors import InputError
-from hpcsim.trajectory import Run
-from mlrun.activity import sampling
+from mlrun.activity.assessment import Estimate, assess
+from mlrun.activity.domain import too_few
 from mlrun.activity.model import Classifier
-from mlrun.representations.surroundings import pseudo_static
-from mlrun.representations.surroundings.snapshots import Describer, numbered
+from mlrun.activity.movie import Detections, Movie
+from mlrun.activity.rates import adding_up_to, expected_rates
+from mlrun.results.mixture import Sample
 
-_WINDOWS_AT_ONCE = 2000
-
-
-@dataclass(frozen=True)
-class Detections:
-    number: int
-    positions: np.ndarray  # (particles, dim), from the corner of the box
-    types: np.ndarray | None  # None if the data has no species
-    track: np.ndarray  # (particles,) ids; -1 for a detection that was not linked
+_RAREST = 1e-4  # the least share of either kind that is ever assumed
 
 
 @dataclass(frozen=True)
-class Scores:
-    """One entry for each particle of each frame, in their order."""
+class Verdicts:
+    """Arrays have an entry for each particle of each frame, in their order."""
 
-    probability: np.ndarray  # that it is active, at even odds beforehand; NaN for no answer
-    edge: np.ndarray  # its features depend on what lies beyond an open edge
+    probability: np.ndarray  # that it is active; NaN for no answer
+    edge: np.ndarray  # its features depend on what lies beyond the field
     out_of_domain: np.ndarray  # it, or its whole frame, is unlike the training data
     objections: dict[int, str]  # the frames that are unlike the training data, and why
-
-
-def detections_in(run: Run, number: int) -> Detections:
-    """The particles that are present. A run of a single species counts as having none."""
-    positions = run.positions[number]
-    present = np.flatnonzero(sampling.present(run, number))
-    return Detections(number, positions[present], run.types[present] if run.types.any() else None, present)
+    sample: Sample | None  # None if no particle is answered
 
 
 def score(
     model: Classifier,
-    frames: list[Detections],
-    box: np.ndarray,
+    name: str,
+    frames: Sequence[Detections],
     periodic: bool | tuple[bool, ...],
     device: str,
+    active_fraction: float | None = None,
     threads: int = 1,
-) -> Scores:
-    if len(box) != model.dim:
-        raise InputError(f"The model was trained in {model.dim}D, and this data is {len(box)}D.")
-    describer = Describer.on([frame.positions for frame in frames], box, periodic, device)
-    answers, edges, strangers, tracks, objections = [], [], [], [], {}
-    for frame in frames:
-        with numbered([frame.number]):
-            x, edge, strange, objection = _describe(model, frame, describer)
-        if objection:
-            objections[frame.number] = objection
-        usable = ~edge & ~strange
-        if model.features.frames == 1:
-            answers.append(np.full(len(usable), np.nan, np.float32))
-            answers[-1][usable] = model.trees.probability(x[usable], threads)
-        else:
-            answers.append(x)
-            tracks.append(np.where(usable, frame.track, -1))
-        edges.append(edge)
-        strangers.append(strange)
-    probability = np.concatenate(answers)
-    if tracks:
-        probability = _over_windows(model, probability, np.concatenate(tracks), threads)
-    return Scores(probability, np.concatenate(edges), np.concatenate(strangers), objections)
-
-
-def _describe(
-    model: Classifier, frame: Detections, describer: Describer
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, str | None]:
-    """A frame's features (for a pseudo-static model, its cells), both flags, and any objection to it."""
-    n, features, domain = len(frame.positions), model.features, model.domain
-    if n == 0:
-        return np.empty((0, len(domain.low)), np.float32), np.empty(0, bool), np.empty(0, bool), None
-    species = features.species and frame.types is not None
-    types = frame.types if species and frame.types is not None else np.zeros(n, np.int32)
-    snapshot = frame.positions[None], types, np.ones((1, n), bool)
-    cells = describer.describe("voronoi", *snapshot)
-    edge = np.isnan(cells).any(axis=1)
-    if objection := domain.objection(cells[~edge], species):
-        return cells, edge, np.ones(n, bool), objection
-    if features.species and not species and domain.high[-1] > 0:
+) -> Verdicts:
+    """Probabilities assume `active_fraction`; by default the sample's own, or failing that the training's."""
+    if len(frames[0].box) != model.dim:
+        raise InputError(f"The model was trained in {model.dim}D, and this data is {len(frames[0].box)}D.")
+    features, calibration = model.features, model.calibration
+    species = features.species and all(frame.types is not None for frame in frames)
+    movie = Movie(frames, periodic, device, threads)
+    objections, estimate = _judge(model, movie, species)
+    if len(objections) < len(frames) and features.species and not species and model.domain.high[-1] > 0:
         raise InputError(
             "The model needs each particle's species, and this data has none. Use the voronoi-no-species "
             "model that was saved beside it, or learn with `--set species=false`."
         )
-    x = cells
-    if features.frames == 1:
-        x = features.join(
-            [cells if part == "voronoi" else describer.describe(part, *snapshot) for part in features.parts]
-        )
-    return x, np.isnan(x).any(axis=1), domain.outliers(cells, species), None
-
-
-def _over_windows(model: Classifier, cells: np.ndarray, track: np.ndarray, threads: int) -> np.ndarray:
-    """Cut each track's usable frames into windows; a last, short one reaches back into the one before."""
-    length = model.features.frames
-    order = np.argsort(track, kind="stable")
-    order = order[track[order] >= 0]
-    _, first, which, count = np.unique(
-        track[order], return_index=True, return_inverse=True, return_counts=True
+    domain = (
+        replace(model.domain, low=calibration.low, high=calibration.high) if calibration else model.domain
     )
-    long = count[which] >= length
-    within = np.arange(len(order)) - first[which]
-    start = first[which] + np.minimum(within // length * length, count[which] - length)
-    starts, window = np.unique(start[long], return_inverse=True)
-    answers = np.empty(len(starts))
-    for at in range(0, len(starts), _WINDOWS_AT_ONCE):
-        batch = slice(at, at + _WINDOWS_AT_ONCE)
-        x = pseudo_static.statistics(cells[order[starts[batch, None] + np.arange(length)]])
-        answers[batch] = model.trees.probability(model.features.join([x]), threads)
-    probability = np.full(len(track), np.nan, np.float32)
-    probability[order[long]] = answers[window]
-    return probability
+    strange = domain.outliers(movie.cells, species)
+    for index in objections:
+        strange[movie.rows[index]] = True
+    usable = movie.inner & ~strange
+
+    (ratio,) = movie.log_odds([model.trees], features, usable)
+    edge = ~movie.inner | (usable & np.isnan(ratio) & (features.frames == 1))
+    reasons = {frames[index].number: why for index, why in objections.items()}
+    answered = ~np.isnan(ratio)
+    if not answered.any():
+        return Verdicts(ratio, edge, strange, reasons, None)
+    if calibration and estimate:
+        ratio = calibration.log_ratio(ratio, movie, features.frames, usable, estimate.point)
+
+    interval = estimate.interval if estimate else None
+    share = estimate.values["fraction"] if estimate and interval else None
+    likeliest = float(np.clip(share or active_fraction or model.trained_on.base_rate, _RAREST, 1 - _RAREST))
+    assumed = active_fraction or likeliest
+    probability = special.expit(ratio + special.logit(assumed)).astype(np.float32)
+    odds = ratio[answered] + special.logit(likeliest)
+    rates = expected_rates(odds if interval else adding_up_to(likeliest, odds), probability[answered] > 0.5)
+    faults = estimate.values if estimate else {}
+    sample = Sample(
+        name=name,
+        active_fraction=share,
+        interval=interval,
+        assumed=assumed,
+        noise=faults.get("noise"),
+        missed=faults.get("missed"),
+        strays=faults.get("strays"),
+        **dict(rates),
+    )
+    return Verdicts(probability, edge, strange, reasons, sample)
+
+
+def _judge(model: Classifier, movie: Movie, species: bool) -> tuple[dict[int, str], Estimate | None]:
+    """Objections by each frame's place in the movie, and the conditions of the other frames."""
+    objections = {}
+    for index, rows in enumerate(movie.rows):
+        cells = movie.cells[rows][movie.inner[rows]]
+        why = too_few(cells) or model.domain.objection(cells, species, shapes=model.calibration is None)
+        if why:
+            objections[index] = why
+    if model.calibration is None:
+        return objections, None
+    others = [index for index in range(len(movie.frames)) if index not in objections]
+    more, estimate = assess(model.calibration.conditions, model.calibration.knots, movie, others)
+    return dict(sorted((objections | more).items())), estimate

@@ -38,6 +38,11 @@ class Setting:
         return self.runs[0].dim
 
     @property
+    def simulated(self) -> bool:
+        """Whether our engine made the runs, and so can make more like them."""
+        return all(getattr(run, "spec", None) for run in self.runs)
+
+    @property
     def place(self) -> Place:
         f, fraction = self.params.get("f"), self.params.get("active_fraction", "unknown")
         return Place(
@@ -105,9 +110,16 @@ def feature_sets(
     first = dict.fromkeys([FeatureSet("voronoi", options.species), FeatureSet("voronoi", species=False)])
     sets, notes = [list(first) for _ in settings], []
     for kind in dict.fromkeys(kind for kind in options.features if kind != "voronoi"):
-        chosen = select(settings, options.only[kind], f"only.{kind}") if kind in options.only else settings
+        chosen = select(settings, options.only.get(kind, [{}]), f"only.{kind}")
         if not chosen:
             notes.append(f"No setting matches only.{kind}, so those features were not used.")
+        if kind == "pseudo-static":
+            tracked = [setting for setting in chosen if all(run.tracked for run in setting.runs)]
+            if untracked := len(chosen) - len(tracked):
+                notes.append(
+                    f"At {untracked} settings particles have no ids, which pseudo-static features need."
+                )
+            chosen = tracked
         for frames in sorted(set(options.windows)) if kind == "pseudo-static" else [1]:
             long = [setting for setting in chosen if any(run.frames >= frames for run in setting.runs)]
             if short := len(chosen) - len(long):

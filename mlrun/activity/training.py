@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -88,14 +87,6 @@ def train(everything: Sequence[Tables], options: MixtureSettings, world: World) 
         if own[0] is not None:
             learned.append(Learned(tables.setting, tables, tuple(filter(None, own))))
     return learned
-
-
-def save(learned: Sequence[Learned], folder: Path, world: World) -> None:
-    """Collective."""
-    for one in learned:
-        for fitted, classifier in zip(one.fits, one.classifiers(), strict=True):
-            if world.is_root:
-                classifier.save(folder / one.model_name(fitted))
 
 
 def _fit(

@@ -33,9 +33,9 @@ def predict(
 
     `model` is a folder under a data set's models/. `source` is what `hpcsim.read` takes, with its `options`;
     a run; or a data set, whose runs `where` selects. `frames` defaults to all, but a mixture model gets only
-    the end of each run of a data set. Probabilities assume even odds unless `active_fraction` gives the share
-    to expect. With `particles`, a criterion answers for each particle too.
-    With `output`, a CSV file is written, and a picture beside it.
+    the end of each run of a data set. Its probabilities assume the active fraction that it estimates for each
+    run or table, unless `active_fraction` gives one. With `particles`, a criterion answers for each particle
+    too. With `output`, a CSV file is written, and a picture beside it.
     """
     folder = user_path(model)
     folder = folder.parent if folder.name == "model.json" else folder

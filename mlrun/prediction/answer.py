@@ -11,6 +11,7 @@ import numpy as np
 
 from hpcsim.files import replacing
 from mlrun.results import spreadsheet_cell
+from mlrun.results.mixture import Sample
 
 _ROWS_AT_ONCE = 50_000
 
@@ -21,6 +22,8 @@ class Prediction:
 
     columns: Mapping[str, np.ndarray] = field(repr=False)
     summary: tuple[str, ...]
+    samples: tuple[Sample, ...] = ()
+    """From a mixture model: the active fraction and the error rates of each run or table that is answered."""
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]

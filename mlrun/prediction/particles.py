@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +11,14 @@ import numpy as np
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.formats import Tracks
+from hpcsim.trajectory import Run
 from mlrun.activity import scoring
 from mlrun.activity.model import Classifier
+from mlrun.activity.movie import Detections, detections_in
 from mlrun.prediction.answer import Prediction
 from mlrun.prediction.inputs import Request
+from mlrun.prediction.particle_summary import summary
+from mlrun.results.mixture import Sample
 
 _ADDED = ("probability", "edge", "out_of_domain")
 
@@ -24,9 +28,10 @@ class _Scored:
     """One run's or table's frames, and the columns of all their particles in that order."""
 
     name: str
-    frames: list[scoring.Detections]
+    frames: list[Detections]
     columns: dict[str, np.ndarray]
     objections: dict[int, str]
+    sample: Sample | None
 
 
 def predict(
@@ -41,14 +46,18 @@ def predict(
     if tracks is not None:
         chosen = request.chosen(len(tracks.rows))
         frames = [_frame_of_table(tracks, index) for index in chosen]
-        scored = [score(str(request.source), frames, tracks.origin, tracks.box, False)]
+        scored = [score(str(request.source), frames, tracks.origin, False)]
         columns = _in_table_order(tracks, np.concatenate([tracks.rows[k] for k in chosen]), scored[0].columns)
     else:
         default = f"-{model.features.frames}:" if request.is_dataset else ":"
         scored = []
         for run in request.runs():
-            frames = [scoring.detections_in(run, number) for number in request.chosen(run.frames, default)]
-            scored.append(score(run.name, frames, getattr(run, "origin", 0.0), run.box, run.periodic))
+            if model.features.frames > 1 and not run.tracked:
+                raise InputError(
+                    f"A pseudo-static model follows particles, and those of {run.name} have no ids."
+                )
+            frames = [_frame_of_run(run, number) for number in request.chosen(run.frames, default)]
+            scored.append(score(run.name, frames, getattr(run, "origin", 0.0), run.periodic))
         columns = {
             name: np.concatenate([part.columns[name] for part in scored]) for name in scored[0].columns
         }
@@ -56,7 +65,7 @@ def predict(
             sizes = [len(part.columns["frame"]) for part in scored]
             columns = {"run": np.repeat(np.array([part.name for part in scored], object), sizes), **columns}
 
-    prediction = Prediction(columns, _summary(model, scored, active_fraction))
+    prediction = _prediction(model, scored, columns)
     if paths:
         from mlrun.prediction import pictures  # Matplotlib is slow to load.
 
@@ -68,11 +77,18 @@ def predict(
     return prediction
 
 
-def _frame_of_table(tracks: Tracks, index: int) -> scoring.Detections:
+def _frame_of_run(run: Run, index: int) -> Detections:
+    """Under the source's own step and ids."""
+    frame = detections_in(run, index)
+    number = index if run.steps is None else int(run.steps[index])
+    return replace(frame, number=number, track=frame.track if run.ids is None else run.ids[frame.track])
+
+
+def _frame_of_table(tracks: Tracks, index: int) -> Detections:
     rows = tracks.rows[index]
     types = tracks.types[rows] if tracks.types is not None and len(tracks.type_names) > 1 else None
     number = int(tracks.frame_numbers[index])
-    return scoring.Detections(number, tracks.positions[rows] - tracks.origin, types, tracks.track[rows])
+    return Detections(number, tracks.positions[rows] - tracks.origin, tracks.box, types, tracks.track[rows])
 
 
 def _score(
@@ -80,9 +96,8 @@ def _score(
     active_fraction: float | None,
     device: str,
     name: str,
-    frames: list[scoring.Detections],
+    frames: list[Detections],
     origin: np.ndarray | float,
-    box: np.ndarray,
     periodic: bool | tuple[bool, ...],
 ) -> _Scored:
     if len(frames) < model.features.frames:
@@ -91,21 +106,19 @@ def _score(
             "Use a model with a shorter window, or one for single snapshots."
         )
     try:
-        scores = scoring.score(model, frames, box, periodic, device, parallel.world().threads)
+        found = scoring.score(
+            model, name, frames, periodic, device, active_fraction, parallel.world().threads
+        )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    probability = scores.probability
-    if active_fraction is not None:  # Bayes' rule, from the even odds of training
-        weighted = probability * active_fraction
-        probability = weighted / (weighted + (1 - probability) * (1 - active_fraction))
     positions = np.concatenate([frame.positions for frame in frames]) + origin
     columns = {
         "frame": np.repeat([frame.number for frame in frames], [len(frame.track) for frame in frames]),
         "particle": np.concatenate([frame.track for frame in frames]),
         **dict(zip("xyz", positions.T, strict=False)),
-        **dict(zip(_ADDED, (probability, scores.edge, scores.out_of_domain), strict=True)),
+        **dict(zip(_ADDED, (found.probability, found.edge, found.out_of_domain), strict=True)),
     }
-    return _Scored(name, frames, columns, scores.objections)
+    return _Scored(name, frames, columns, found.objections, found.sample)
 
 
 def _in_table_order(tracks: Tracks, rows: np.ndarray, found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -121,27 +134,8 @@ def _in_table_order(tracks: Tracks, rows: np.ndarray, found: dict[str, np.ndarra
     return columns
 
 
-def _summary(model: Classifier, scored: list[_Scored], active_fraction: float | None) -> tuple[str, ...]:
-    probability, edge, strange = (np.concatenate([part.columns[name] for part in scored]) for name in _ADDED)
-    frames, answered = sum(len(part.frames) for part in scored), ~np.isnan(probability)
-    scores, trained = model.scores, model.trained_on
-    lines = [
-        f"Model: {model.features.name} features, trained at {trained.label}. On unseen data there: "
-        f"balanced accuracy {scores.accuracy:.3f} +- {scores.error:.3f}, and precision "
-        f"{scores.precision:.1%} at the true active fraction.",
-        f"{len(probability):,} particles in {frames:,} frame{'s' * (frames > 1)}: {answered.sum():,} "
-        f"answered, {strange.sum():,} out of domain, {(edge & ~strange).sum():,} at the edge.",
-    ]
-    if short := np.count_nonzero(~answered & ~edge & ~strange):
-        lines.append(f"{short:,} are not on a track with {model.features.frames} usable frames.")
-    if answered.any():
-        odds = "even odds" if active_fraction is None else f"an active fraction of {active_fraction:g}"
-        lines.append(f"{(probability > 0.5).sum():,} have a probability above 0.5, assuming {odds}.")
+def _prediction(model: Classifier, scored: list[_Scored], columns: dict[str, np.ndarray]) -> Prediction:
+    answers = {name: np.concatenate([part.columns[name] for part in scored]) for name in _ADDED}
+    frames, samples = sum(len(part.frames) for part in scored), tuple(p.sample for p in scored if p.sample)
     objections = [(part.name, number, why) for part in scored for number, why in part.objections.items()]
-    if objections:
-        name, number, why = objections[0]
-        lines.append(
-            f"Out of domain: {len(objections):,} of {frames:,} frames are unlike the training data, and get "
-            f"no probability. In frame {number} of {name}, {why}."
-        )
-    return tuple(lines)
+    return Prediction(columns, summary(model, answers, frames, samples, objections), samples)

@@ -151,3 +151,30 @@ class Mixture(Value):
     def setting(self, index: int) -> SettingData:
         """Settings with too little data are left out, so an index is not a position in `settings`."""
         return next(setting for setting in self.settings if setting.setting == index)
+
+
+class Rates(Value):
+    """What to expect of calling active the particles with a probability above 0.5."""
+
+    false_positive_rate: float
+    """The expected share of the passive particles that are called active."""
+    sensitivity: float
+    """The same for the active ones."""
+    precision: float | None
+    """The expected share of active particles among those called; None if none is."""
+
+
+class Sample(Rates):
+    """What `predict` finds for a run or a table as a whole."""
+
+    name: str
+    active_fraction: float | None
+    """Estimated from the cells. None if the model has no simulated references."""
+    interval: tuple[float, float] | None
+    """Its 95% interval."""
+    assumed: float
+    """The active fraction that the probabilities assume."""
+    noise: float | None
+    """The estimated error of each coordinate, in diameters. It and the next two need a calibration."""
+    missed: float | None
+    strays: float | None

@@ -17,7 +17,9 @@ from mlrun.representations.surroundings.snapshots import Describer
 
 def described(part, positions, box, types, device, periodic=True):
     everyone = np.ones((1, len(positions)), bool)
-    return Describer.on([positions], box, periodic, device).describe(part, positions[None], types, everyone)
+    return Describer.on([positions], box[None], periodic, device).describe(
+        part, positions[None], box[None], types, everyone
+    )
 
 
 def extracted(run, features, cache, device, rows=200):

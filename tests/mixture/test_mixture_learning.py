@@ -245,6 +245,7 @@ frame_interval = 0.04
 [mixture]
 features = ["voronoi", "neighborhood"]
 trees = 60
+references = []
 baseline = []
 """
 
@@ -273,6 +274,7 @@ def test_stored_results_of_format_1_still_open(tmp_path):
 
 def test_models_of_an_earlier_call_and_names_that_match_nothing_are_noted(tmp_path):
     runs = [made_up(seed, frames=4) for seed in range(3)]
-    assert learn(runs, tmp_path, trees=2, folds=1).notes == []
-    unmatched, earlier = learn(runs, tmp_path, trees=2, folds=1, species=False, transfer=[{"f": 7}]).notes
+    (uncalibrated,) = learn(runs, tmp_path, trees=2, folds=1).notes
+    assert uncalibrated.startswith("Not calibrated for cameras")
+    unmatched, _, earlier = learn(runs, tmp_path, trees=2, folds=1, species=False, transfer=[{"f": 7}]).notes
     assert "matches transfer" in unmatched and "earlier call" in earlier and "voronoi-f25" in earlier

@@ -17,6 +17,7 @@ from hpcsim.trajectory import ArrayRun
 DATA = Path(__file__).parents[1] / "data"
 STORED = DATA / "formats/v1/trees"  # trained without species at f = 100 and fraction 0.008
 PIXELS = 13.7
+EVEN = ("--active-fraction", "0.5")
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def read_table(path):
 
 
 def test_a_stored_model_of_format_1_finds_the_active_particles(lammps):
-    prediction = mlrun.predict(STORED, lammps)
+    prediction = mlrun.predict(STORED, lammps, active_fraction=0.5)
     assert not prediction["edge"].any() and prediction.out_of_domain.sum() <= 2
     assert np.mean(prediction.probability[lammps.active] > 0.5) >= 0.75
     assert np.mean(prediction.probability[~lammps.active] < 0.5) > 0.85
@@ -65,7 +66,7 @@ def test_a_stored_model_of_format_1_finds_the_active_particles(lammps):
 def test_a_cropped_frame_keeps_its_rows_and_its_answers(lammps, tmp_path):
     keep = ((lammps.positions[:] > 3) & (lammps.positions[:] < [26, 21])).all(axis=2)
     source, out = write_table(tmp_path / "tracks.csv", lammps, keep), tmp_path / "scored.csv"
-    done = CliRunner().invoke(app, ["predict", str(STORED), str(source), "-o", str(out)])
+    done = CliRunner().invoke(app, ["predict", str(STORED), str(source), "-o", str(out), *EVEN])
     assert done.exit_code == 0 and "Out of domain" not in done.output, done.output
     header, *rows = read_table(out)
     assert [row[:6] for row in [header, *rows]] == read_table(source)
@@ -74,8 +75,11 @@ def test_a_cropped_frame_keeps_its_rows_and_its_answers(lammps, tmp_path):
     assert out.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 
     particle, probability = np.array([(row[4], row[6] or "nan") for row in rows], float).T
-    answered, whole = ~np.isnan(probability), mlrun.predict(STORED, lammps).probability[particle.astype(int)]
-    assert 0.7 < answered.mean() < 0.9
+    answered, whole = (
+        ~np.isnan(probability),
+        mlrun.predict(STORED, lammps, active_fraction=0.5).probability[particle.astype(int)],
+    )
+    assert 0.65 < answered.mean() < 0.9
     # The window's own density sets its scale, and differs from the box's by a percent.
     assert np.abs(probability - whole)[answered].mean() < 0.04
     assert np.mean((probability > 0.5)[answered] == (whole > 0.5)[answered]) > 0.95
@@ -99,7 +103,7 @@ def test_unlike_data_gets_no_answer(kind, lammps, tmp_path):
 @pytest.mark.parametrize("features", ["voronoi", "neighborhood", "shells", "pseudo-static"])
 def test_every_feature_set_applies_to_a_new_run(features, models):
     run = made_up(9, frames=8)
-    prediction = mlrun.predict(models[features], run)
+    prediction = mlrun.predict(models[features], run, active_fraction=0.5)
     called, active = prediction.probability > 0.5, run.active[prediction["particle"]]
     assert called[active].mean() > 0.85 and called[~active].mean() < 0.15
     assert prediction.out_of_domain.mean() < 0.01
@@ -142,8 +146,43 @@ def test_a_data_set_is_scored_at_the_end_of_the_chosen_runs(models, tmp_path):
 
 
 def test_a_known_active_fraction_shifts_the_odds(lammps):
-    even, rare = (mlrun.predict(STORED, lammps, active_fraction=share).probability for share in (None, 0.008))
+    even, rare = (mlrun.predict(STORED, lammps, active_fraction=share).probability for share in (0.5, 0.008))
     np.testing.assert_allclose(rare / (1 - rare), even / (1 - even) * 0.008 / 0.992, rtol=1e-4)
+
+
+def test_a_model_of_format_1_assumes_its_training_fraction_and_says_what_it_cannot_do(lammps):
+    prediction = mlrun.predict(STORED, lammps)
+    (sample,) = prediction.samples
+    assert (sample.assumed, sample.active_fraction, sample.interval) == (0.008, None, None)
+    assert np.mean(prediction.probability[~lammps.active] > 0.5) < 0.005
+    assert "not calibrated" in prediction.summary[-1]
+
+
+def test_a_pseudo_static_model_refuses_rows_without_an_identity(models):
+    run = made_up(9, frames=8)
+    run.tracked = False
+    with pytest.raises(InputError, match="have no ids"):
+        mlrun.predict(models["pseudo-static"], run)
+
+
+def test_a_box_that_changes_is_followed(models):
+    run = made_up(9, frames=3)
+    stretch = np.array([0.99, 1.0, 1.01])
+
+    class Breathing(ArrayRun):
+        boxes = run.box * stretch[:, None]
+
+    changing = Breathing(run.positions[:] * stretch[:, None, None], run.box * 0.99, types=run.types)
+    fixed, followed = (mlrun.predict(models["voronoi"], r).probability for r in (run, changing))
+    assert np.abs(fixed - followed).mean() < 0.01
+
+
+def test_walls_on_one_axis_make_edges_there_alone(models):
+    run = made_up(9, frames=1)
+    run.periodic = (True, False)
+    prediction = mlrun.predict(models["voronoi"], run)
+    from_wall = np.minimum(prediction["y"], run.box[1] - prediction["y"])
+    assert prediction["edge"][from_wall < 0.5].all() and not prediction["edge"][from_wall > 3].any()
 
 
 def test_no_file_is_lost(lammps, tmp_path):

@@ -43,6 +43,9 @@ class Trees:
         """Of class 1, for each row."""
         return self._booster.predict(x, num_threads=threads) if len(x) else np.empty(0)
 
+    def log_odds(self, x: np.ndarray, threads: int = 1) -> np.ndarray:
+        return self._booster.predict(x, raw_score=True, num_threads=threads) if len(x) else np.empty(0)
+
     def shap(self, x: np.ndarray) -> np.ndarray:
         """(rows, columns) Shapley values of the log-odds."""
         return self._booster.predict(x, pred_contrib=True, num_threads=1)[:, :-1]

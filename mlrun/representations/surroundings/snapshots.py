@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,68 +12,110 @@ from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.structure.batch import FrameError
 from hpcsim.trajectory import Frames
-from mlrun.representations.surroundings import neighborhood
+from mlrun.representations.surroundings import field, neighborhood
 
 DENSITY = 1.2  # All data is scaled to the paper's number density, at which its shell radii are defined.
 _DENSITY_FRAMES = 32  # that an open window's density is measured on
-_VOID = 4.0  # A cell of this many median volumes borders on empty space, and says nothing of the density.
+_SHELLS_REACH = 9.0  # from a cell at the edge, whose own neighbours lie a diameter further out
 
 
 @dataclass(frozen=True)
 class Describer:
     """Turns the positions of one run or movie into features. In an open window, NaN is an absent particle."""
 
-    box: np.ndarray  # in the data's units
-    periodic: bool | tuple[bool, ...]
+    periodic: np.ndarray  # by axis
     device: str
-    scale: float  # takes those units to DENSITY
+    scale: float  # takes the data's lengths to DENSITY
 
     @classmethod
     def on(
         cls,
         frames: Frames | list[np.ndarray],
-        box: np.ndarray,
+        boxes: np.ndarray,
         periodic: bool | tuple[bool, ...],
         device: str,
     ) -> Describer:
-        """A box's density is N / V. An open window may be part empty, so its interior cells give it.
+        """A box's density is N / V. An open window may be part empty, so its inner cells give it.
 
         One scale serves all frames: what passes through a window says nothing of the magnification.
         """
-        box = np.asarray(box, float)
-        if np.all(periodic):
-            return cls(box, True, device, float((len(frames[0]) / box.prod() / DENSITY) ** (1 / len(box))))
-        describer, volumes = cls(box, periodic, device, 1 / box.max()), [np.empty(0)]
-        for index in np.linspace(0, len(frames) - 1, min(len(frames), _DENSITY_FRAMES)).astype(int):
+        dim = boxes.shape[1]
+        axes = np.broadcast_to(np.asarray(periodic, bool), dim)
+        numbers = np.linspace(0, len(frames) - 1, min(len(frames), _DENSITY_FRAMES)).astype(int)
+        if axes.all():
+            density = np.mean([len(frames[k]) / boxes[k].prod() for k in numbers])
+            return cls(axes, device, float((density / DENSITY) ** (1 / dim)))
+        chosen = [frames[k] for k in numbers]
+        distances = np.concatenate([field.third_neighbor(x[np.isfinite(x).all(axis=1)]) for x in chosen])
+        if not np.isfinite(distances).any():
+            return cls(axes, device, 1 / float(boxes.max()))
+        rough, volumes = cls(axes, device, 1 / float(np.median(distances[np.isfinite(distances)]))), []
+        for positions, box in zip(chosen, boxes[numbers], strict=True):
             with suppress(InputError):  # A faulty frame is reported, by its number, when it is used.
-                cells = describer.cells(frames[index])
-                volumes.append(cells["volume"][~cells["edge"]])
-        if not (volume := np.concatenate(volumes)).size:
-            return describer
-        mean = volume[volume < _VOID * np.median(volume)].mean()
-        return replace(describer, scale=float(describer.scale * (mean * DENSITY) ** (-1 / len(box))))
+                cells = rough.cells(positions, box)
+                volumes += cells["volume"][~cells["edge"]].tolist()
+        if not volumes:
+            return rough
+        return replace(rough, scale=rough.scale * float(np.mean(volumes) * DENSITY) ** (-1 / dim))
 
-    def cells(self, positions: np.ndarray, types: np.ndarray | None = None, lists: bool = False) -> Any:
-        return self._apply(structure.voronoi, positions, types, neighbor_lists=lists)
+    def cells(
+        self, positions: np.ndarray, box: np.ndarray, types: np.ndarray | None = None
+    ) -> Mapping[str, np.ndarray]:
+        """One frame's Voronoi cells, with their neighbour lists."""
+        positions, box = self._scaled(positions, box)
+        axes = self.periodic.tolist()
+        cells = structure.voronoi(
+            positions, box, types, neighbor_lists=True, periodic=axes, device=self.device
+        )
+        return cells if self.periodic.all() else field.without_edge(cells)
 
-    def describe(self, part: str, positions: np.ndarray, types: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def describe(
+        self, part: str, positions: np.ndarray, boxes: np.ndarray, types: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
         """(selected, columns) for the (frames, N) mask `rows`. What depends on an open edge is NaN."""
-        if part == "voronoi":
-            return self.cells(positions, types).table[rows]
+        if not self.periodic.all():
+            found = []
+            for number, (frame, box, chosen) in enumerate(zip(positions, boxes, rows, strict=True)):
+                try:
+                    found.append(self._describe_open(part, frame, box, types, chosen))
+                except FrameError as error:
+                    raise FrameError(number, error.fault) from None
+            return np.concatenate(found)
+        positions, boxes = self._scaled(positions, boxes)
         if part == "shells":
-            return self._apply(structure.shells, positions, types, rows=rows)
-        cells = self.cells(positions, types, lists=True)
+            return structure.shells(positions, boxes, types, rows, device=self.device)
+        cells = structure.voronoi(
+            positions, boxes, types, neighbor_lists=part != "voronoi", device=self.device
+        )
+        if part == "voronoi":
+            return cells.table[rows]
         frames = ({key: cells[key][frame] for key in cells} for frame in range(len(rows)))
         return np.concatenate(
             [neighborhood.describe(f, types)[mask] for f, mask in zip(frames, rows, strict=True)]
         )
 
-    def _apply(self, function: Any, positions: np.ndarray, types: np.ndarray | None, **keywords: Any) -> Any:
-        box = self.box
+    def _describe_open(
+        self, part: str, positions: np.ndarray, box: np.ndarray, types: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        cells = self.cells(positions, box, types)
+        if part == "voronoi":
+            table = np.stack([cells[name] for name in structure.VORONOI_FEATURES], axis=1, dtype=np.float32)
+            table[cells["edge"], :-1] = np.nan  # all but the species
+            return table[rows]
+        if part == "neighborhood":
+            return neighborhood.describe(cells, types)[rows]
+        positions, box = self._scaled(positions, box)
+        x = structure.shells(positions, box, types, rows, periodic=self.periodic.tolist(), device=self.device)
+        x[field.within(_SHELLS_REACH, positions, cells["edge"])[rows]] = np.nan
+        return x
+
+    def _scaled(self, positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if abs(self.scale - 1) > 1e-6:
             # float32 stays float32, which tells the tessellation how coarsely the positions were rounded.
             positions, box = positions * self.scale, box * self.scale
-        return function(positions, box, types, periodic=self.periodic, device=self.device, **keywords)
+        if self.periodic.all():
+            return positions, box
+        return field.window(field.without_strays(positions), box, self.periodic)
 
 
 @contextmanager
