@@ -19,6 +19,7 @@ from hpcsim.trajectory import ArrayRun
 from mlrun import activity
 from mlrun.activity import references, statistics
 from mlrun.activity.movie import Movie, detections_in
+from mlrun.representations.surroundings import field
 
 DATA = Path(__file__).parents[1] / "data/camera"
 MODEL = DATA / "model"
@@ -145,6 +146,8 @@ def test_repeated_and_far_detections_and_nearly_empty_frames_get_no_answer():
     prediction = mlrun.predict(MODEL, ArrayRun(positions, [2e7, 2e7], periodic=False))
     answered = ~np.isnan(prediction.probability)
     assert not answered[1:3].any() and set(prediction["frame"][answered]) == {0, 3}
+    # Left in, a far detection would stretch the tessellation's grid until all others share one bin.
+    assert np.flatnonzero(np.isnan(field.without_strays(positions[0])[:, 0])).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("shape", ["square", "disc", "ring", "L"])
