@@ -123,7 +123,8 @@ def test_two_films_in_one_table_are_refused(saved):
 
 def test_a_camera_jitters_and_steps_do_not(opened, saved):
     rows = "".join(f"{k},{t},1,{k},0\n" for k, t in enumerate([0, 31, 68, 99, 133]))
-    assert_allclose(msd(opened(saved("frame,time,track,x,y\n" + rows))).values, [1, 4, 9, 16], rtol=1e-5)
+    curve = msd(opened(saved("frame,time,track,x,y\n" + rows)))
+    assert_allclose([curve.values, curve.samples], [[1, 4, 9, 16], [4, 3, 2, 1]], rtol=1e-5)
     for name in ("step", "time"):
         rows = "".join(f"{t},1,{t},0\n" for t in (0, 1000, 2010, 3000))
         curve = msd(opened(saved(f"{name},track,x,y\n" + rows)))
