@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from hpcsim import parallel
-from hpcsim.cli.arguments import DeviceOption, number_list
+from hpcsim.cli.arguments import ColumnsOption, DeviceOption, column_names, number_list
 
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder under a data set's models/.")],
-    source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A table of tracks, a trajectory file or a data set.")
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="A table of tracks, trajectory files or a data set."),
     ],
     output: Annotated[
         Path | None,
@@ -42,6 +43,8 @@ def predict(
     particles: Annotated[
         bool, typer.Option("--particles", help="From a melting criterion, a row for each particle.")
     ] = False,
+    columns: ColumnsOption = None,
+    dim: Annotated[int | None, typer.Option(help="2 or 3. Default: 2 where z is absent or constant.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
     device: DeviceOption = "auto",
 ) -> None:
@@ -60,10 +63,12 @@ def predict(
         "origin": number_list(origin, "--origin"),
         "periodic": False if is_open else None,
         "active": active.split(",") if active else None,
+        "columns": column_names(columns) or None,
+        "dim": dim,
     }
     prediction = mlrun.predict(
         model,
-        source,
+        sources[0] if len(sources) == 1 else sources,
         output,
         frames=frames,
         where=parse_labels(where or []),

@@ -9,6 +9,7 @@ from typing import Any
 
 from hpcsim.errors import DataError, InputError
 from hpcsim.files import user_path
+from hpcsim.formats.reading import names_files, paths_of
 from mlrun import results
 from mlrun.prediction.answer import Prediction
 from mlrun.prediction.inputs import Input, Request
@@ -77,12 +78,9 @@ def _outputs(table: Path, source: Input, overwrite: bool) -> tuple[Path, Path]:
     if table.suffix.lower() not in (".csv", ".tsv", ".txt") or table.is_dir():
         raise InputError(f"The output is a table, so name a file that ends in .csv, not {table}.")
     paths = table, table.with_suffix(".png")
+    inputs = paths_of(source) if names_files(source) else []
     for path in filter(Path.exists, paths):
-        if (
-            isinstance(source, str | os.PathLike)
-            and user_path(source).exists()
-            and path.samefile(user_path(source))
-        ):
+        if any(file.exists() and path.samefile(file) for file in inputs):
             raise InputError(f"{path} is the input. Choose another name for the output.")
         if not overwrite:
             raise InputError(f"{path} exists. Choose another name for the output, or add --overwrite.")

@@ -32,14 +32,10 @@ class Request:
     def is_dataset(self) -> bool:
         return user_path(self.source).is_dir() if self._is_path else isinstance(self.source, hpcsim.Dataset)
 
-    def tracks(self) -> formats.Tracks | None:
-        """The rows of a table of detections; None for any other input."""
-        runs = self.runs()
-        if not (names_files(self.source) and len(runs) == 1 and isinstance(runs[0], TrackRun)):
-            return None
-        if self.options.get("active"):
-            raise InputError("A table is read with the species that its 'type' column gives.")
-        return runs[0].tracks
+    def table(self) -> TrackRun | None:
+        """The input, if it is one table of detections. Its answers are then added to its own rows."""
+        first, *others = self.runs()
+        return first if names_files(self.source) and isinstance(first, TrackRun) and not others else None
 
     def runs(self) -> list[Run]:
         return self._runs

@@ -11,6 +11,7 @@ import numpy as np
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.formats import Tracks
+from hpcsim.formats.track_run import TrackRun
 from hpcsim.trajectory import Run
 from mlrun.activity import scoring
 from mlrun.activity.model import Classifier
@@ -41,13 +42,12 @@ def predict(
     active_fraction: float | None,
     device: str,
 ) -> Prediction:
-    model, tracks = Classifier.load(folder), request.tracks()
+    model, table = Classifier.load(folder), request.table()
     score = functools.partial(_score, model, active_fraction, device)
-    if tracks is not None:
-        chosen = request.chosen(len(tracks.rows))
-        frames = [_frame_of_table(tracks, index) for index in chosen]
-        scored = [score(str(request.source), frames, tracks.origin, False)]
-        columns = _in_table_order(tracks, np.concatenate([tracks.rows[k] for k in chosen]), scored[0].columns)
+    if table is not None:
+        rows = [table.rows[number] for number in request.chosen(table.frames)]
+        scored = [score(table.name, [_frame_of_table(table, some) for some in rows], table.origin, False)]
+        columns = _in_table_order(table.tracks, np.concatenate(rows), scored[0].columns)
     else:
         default = f"-{model.features.frames}:" if request.is_dataset else ":"
         scored = []
@@ -69,8 +69,8 @@ def predict(
     if paths:
         from mlrun.prediction import pictures  # Matplotlib is slow to load.
 
-        if tracks is not None:
-            tracks.write(paths[0], {name: columns[name] for name in _ADDED})
+        if table is not None:
+            table.tracks.write(paths[0], {name: columns[name] for name in _ADDED})
         else:
             prediction.write(paths[0])
         pictures.frame(paths[1], scored[0].name, scored[0].columns)
@@ -84,11 +84,11 @@ def _frame_of_run(run: Run, index: int) -> Detections:
     return replace(frame, number=number, track=frame.track if run.ids is None else run.ids[frame.track])
 
 
-def _frame_of_table(tracks: Tracks, index: int) -> Detections:
-    rows = tracks.rows[index]
-    types = tracks.types[rows] if tracks.types is not None and len(tracks.type_names) > 1 else None
-    number = int(tracks.frame_numbers[index])
-    return Detections(number, tracks.positions[rows] - tracks.origin, tracks.box, types, tracks.track[rows])
+def _frame_of_table(table: TrackRun, rows: np.ndarray) -> Detections:
+    tracks, columns = table.tracks, table.column_of_row[rows]
+    types = table.types[columns] if len(table.type_names) > 1 else None
+    positions = tracks.positions[rows] - table.origin
+    return Detections(int(tracks.frame[rows[0]]), positions, table.box, types, table.ids[columns])
 
 
 def _score(
