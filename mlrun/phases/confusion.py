@@ -17,6 +17,7 @@ from mlrun.phases.change import Survey, drifts_together
 from mlrun.phases.sweeps import Sweep
 from mlrun.phases.validation import Setup, Tested
 from mlrun.phases.verdict import between
+from mlrun.phases.wording import digits
 from mlrun.representations.examples import Examples
 from mlrun.results.melting import Confusion, HeldOut, Verdict
 
@@ -92,7 +93,7 @@ def describe(setup: Setup, survey: Survey, verdict: Verdict, tested: Sequence[Te
         test_frames=sweep.frames.sum(),
         drifting=list(survey.drift),
         drift=dict(survey.drift),
-        suggest=[float(f"{point:.6g}") for point in found.suggest],
+        suggest=[float(f"{point:.12g}") for point in found.suggest],
         paper=sweep.published,
         seen=not sweep.is_among(setup.settings.unseen),
         network=dataclasses.asdict(tested[0].design),
@@ -113,7 +114,7 @@ def _from_order(survey: Survey, verdict: Verdict, by_fold: Sequence[np.ndarray])
     return _Reading(
         place.value,
         error,
-        f"{survey.sweep.along} = {place.value:.4g} +- {error:.2g}",
+        f"{survey.sweep.along} = {place.value:{digits(place.value, 2 * error)}} +- {error:.2g}",
         verdict.suggest,
         [other.place.value for other in survey.changes if other is not change],
         [float(splits[accuracy[inside].argmax()]) for accuracy in by_fold],

@@ -7,6 +7,7 @@ import numpy as np
 from mlrun.phases import steps
 from mlrun.phases.change import Change, Survey
 from mlrun.phases.peaks import midpoints
+from mlrun.phases.wording import digits
 from mlrun.results.melting import Answer, Verdict
 
 _ORDERED = 0.6  # orientational or fourfold order, of a crystal
@@ -24,10 +25,11 @@ def verdict(survey: Survey) -> Verdict:
     else:
         reason, advice, points = _elsewhere(survey)
         answer, summary = "none", f"no transition in this range: {reason}"
-    rounded = (round(point) if sweep.along == "n" else float(f"{point:.6g}") for point in points)
+    spec = digits(np.abs(sweep.points).max(), np.diff(sweep.points).min() / 2, fewest=6)
+    rounded = (round(point) if sweep.along == "n" else float(f"{point:{spec}}") for point in points)
     suggest = [point for point in dict.fromkeys(rounded) if point not in sweep.points]
     if suggest:
-        advice += f" add {sweep.along} = {', '.join(f'{point:g}' for point in suggest)}"
+        advice += f" add {sweep.along} = {', '.join(f'{point:{spec}}' for point in suggest)}"
     order = {name: sweep.curve(curve.blocks.mean(axis=1)) for name, curve in survey.curves.items()}
     return Verdict(
         **sweep.heading,
@@ -42,9 +44,9 @@ def verdict(survey: Survey) -> Verdict:
 
 def _found(along: str, change: Change) -> str:
     place = change.place
-    text = (
-        f"{along} = {place.value:.4g} ({place.low:.4g} to {place.high:.4g}) in {', '.join(change.measures)}"
-    )
+    spec = digits(place.value, place.high - place.low)
+    interval = f"{place.low:{spec}} to {place.high:{spec}}"
+    text = f"{along} = {place.value:{spec}} ({interval}) in {', '.join(change.measures)}"
     return text if change.converged else f"{text}, NOT CONVERGED"
 
 

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from mlrun.phases import peaks, steps
 from mlrun.results.melting import CriterionCurve, Evaluation, Melting, Published, SizeFamily
+
+
+def digits(value: float, width: float, fewest: int = 4) -> str:
+    """A format for numbers near `value` that keeps two or three digits of a difference of `width`."""
+    needed = math.floor(math.log10(abs(value) / width)) + 3 if value and width else 0
+    return f".{max(fewest, needed)}g"
 
 
 def summary(melting: Melting) -> list[str]:
@@ -33,7 +40,8 @@ def summary(melting: Melting) -> list[str]:
 def _crossing(melting: Melting, curve: CriterionCurve) -> str:
     found, remarks = "the confidences do not cross", ["trained on" if curve.seen else "unseen"]
     if curve.value is not None:
-        found = f"{melting.along} = {curve.value:.4g} +- {curve.error:.3g}"
+        spec = digits(curve.value, 2 * (curve.error or 0))
+        found = f"{melting.along} = {curve.value:{spec}} +- {curve.error:.3g}"
     if len(curve.crossings) > 1:
         remarks.append(f"crossings at {', '.join(f'{crossing:.4g}' for crossing in curve.crossings)}")
     if not melting.is_converged(curve):

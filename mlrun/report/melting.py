@@ -1,5 +1,6 @@
 """The chapter on a transition along a sweep."""
 
+from mlrun.phases.wording import digits
 from mlrun.report import melting_diagram as diagram
 from mlrun.report import melting_figures as figures
 from mlrun.report import melting_pictures as pictures
@@ -14,7 +15,7 @@ from mlrun.report.page import (
     symbol,
     typeset,
 )
-from mlrun.results.melting import Melting, Published, Threshold
+from mlrun.results.melting import Melting, Published, Threshold, Transition
 
 
 def chapter(melting: Melting) -> Chapter:
@@ -76,6 +77,12 @@ def _thresholds(choice: Threshold) -> str:
     return " to ".join(dict.fromkeys(number(end, ".3g") for end in ends))
 
 
+def _place(found: Transition) -> tuple[str, str]:
+    """A transition's value and its interval."""
+    spec = digits(found.value, found.high - found.low)
+    return number(found.value, spec), f"{number(found.low, spec)} to {number(found.high, spec)}"
+
+
 def _findings(melting: Melting) -> list[str]:
     findings = _found_from_order(melting) if melting.sweeps else []
     if melting.reads_images:
@@ -102,12 +109,14 @@ def _found_from_order(melting: Melting) -> list[str]:
         doubt = f" In {undecided} there are too few runs to tell." if undecided else ""
         return [f"Order shows a transition in {found} of {len(sweeps)} sweeps.{doubt}"]
     where = f" for {sweeps[0].label}" if sweeps[0].where else ""
-    return [
-        f"A transition at {along}* = {number(each.value)} (95% interval {number(each.low)} to "
-        f"{number(each.high)}{'' if each.converged else ', not converged'}){where}, "
-        f"in {', '.join(each.changes)}."
-        for each in melting.transitions
-    ] or [f"{sweeps[0].summary[0].upper()}{sweeps[0].summary[1:]}."]
+    findings = []
+    for each in melting.transitions:
+        (value, interval), doubt = _place(each), "" if each.converged else ", not converged"
+        findings.append(
+            f"A transition at {along}* = {value} (95% interval {interval}{doubt}){where}, "
+            f"in {', '.join(each.changes)}."
+        )
+    return findings or [f"{sweeps[0].summary[0].upper()}{sweeps[0].summary[1:]}."]
 
 
 def _found_from_images(melting: Melting) -> list[str]:
@@ -169,8 +178,7 @@ def _transitions(melting: Melting) -> Table:
     rows = [
         [
             sweep.label,
-            number(found.value),
-            f"{number(found.low)} to {number(found.high)}",
+            *_place(found),
             ", ".join(found.changes),
             *_comparison(found.value, sweep.paper),
             _state(found.converged),
