@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hpcsim.structure import INVARIANTS
 from mlrun.phases import steps
 from mlrun.phases.location import Place, locate
 from mlrun.phases.steps import Curve, Step
@@ -69,6 +70,7 @@ class Survey:
     changes: tuple[Change, ...]  # in the order of the parameter
     doubtful: Mapping[str, Step]  # by measure, a step that is large enough but within the runs' scatter
     drift: Mapping[str, str]  # how each run that was not steady changed, by its name
+    vibration: Curve  # the spread of bond lengths. It grows as a crystal nears melting.
 
     @property
     def strongest(self) -> Change | None:
@@ -152,7 +154,10 @@ def survey(sweep: Sweep, described: Sequence[Description], drift: Mapping[str, s
         taken |= {other: lesser for other, lesser in smaller.items() if lesser}
         converged = _is_converged(sweep, curves[name], step, place, drift)
         changes.append(Change(place, taken, step.size / least[name], converged))
-    return Survey(sweep, curves, least, tuple(changes), doubtful, drift)
+    spread = np.array([_block_means(each.means[:, INVARIANTS.index("spread")]) for each in described])
+    return Survey(
+        sweep, curves, least, tuple(changes), doubtful, drift, Curve(sweep.points, sweep.point, spread)
+    )
 
 
 def _block_means(series: np.ndarray) -> np.ndarray:

@@ -19,12 +19,17 @@ def verdict(survey: Survey) -> Verdict:
     if survey.changes:
         answer, summary = "found", "; ".join(_found(sweep.along, change) for change in survey.changes)
         advice, points = _to_narrow(survey)
-    elif reason := _doubt(survey):
-        answer, summary, points = "undecided", f"too few runs to tell: {reason}", []
-        advice = f"to settle it, use {max(4, 2 * sweep.replicas)} replicas, or longer runs"
+    elif doubt := _doubt(survey):
+        reason, advice, points = doubt
+        answer, summary = "undecided", f"too few runs to tell: {reason}"
     else:
         reason, advice, points = _elsewhere(survey)
         answer, summary = "none", f"no transition in this range: {reason}"
+        if not any(points):  # The range ends at 0, and few parameters have a meaning beyond it.
+            advice, points = (
+                f"go below {sweep.along} = 0 if that has a meaning, or sweep another parameter",
+                [],
+            )
     spec = digits(np.abs(sweep.points).max(), np.diff(sweep.points).min() / 2, fewest=6)
     rounded = (round(point) if sweep.along == "n" else float(f"{point:{spec}}") for point in points)
     suggest = [point for point in dict.fromkeys(rounded) if point not in sweep.points]
@@ -67,17 +72,21 @@ def _to_narrow(survey: Survey) -> tuple[str, list[float]]:
     return advice, points
 
 
-def _doubt(survey: Survey) -> str | None:
-    """Why these runs cannot rule a transition out, if they cannot."""
+def _doubt(survey: Survey) -> tuple[str, str, list[float]] | None:
+    """Why these runs cannot rule a transition out, if they cannot, and what would settle it."""
     sweep = survey.sweep
+    more_runs = f"to settle it, use {max(4, 2 * sweep.replicas)} replicas, or longer runs"
     for name, step in survey.doubtful.items():
-        low, high = sweep.points[[step.first, step.last]]
-        return (
-            f"{name} changes from {sweep.along} = {low:g} to {high:g}, but runs scatter too much to be sure"
-        )
+        curve, (low, high) = survey.curves[name], sweep.points[[step.first, step.last]]
+        change = f"{name} changes from {sweep.along} = {low:g} to {high:g}"
+        # Replicas cannot smooth a curve on which they already agree.
+        if curve.roughness(step.first, step.last) > curve.variance(step.first, step.last).max():
+            reason = f"{change}, but it also jumps between too many other points to be sure"
+            return reason, "to settle it,", midpoints(sweep.points).tolist()
+        return f"{change}, but runs scatter too much to be sure", more_runs, []
     for name, least in survey.least.items():
         if np.sqrt(survey.curves[name].variance(0, 1).mean()) > least:
-            return f"the {name} of the runs scatters enough to hide a transition"
+            return f"the {name} of the runs scatters enough to hide a transition", more_runs, []
     return None
 
 
@@ -99,16 +108,13 @@ def _elsewhere(survey: Survey) -> tuple[str, str, list[float]]:
                 return reason, "to see it whole,", beyond[end]
 
     name = max(("orientational order", "fourfold order"), key=lambda name: curves[name].mean.mean())
-    order = curves[name]
-    crystal = order.mean.min() > _ORDERED
-    state = "every point is ordered" if crystal else "order changes smoothly"
-    trend = steps.trend(order)
+    if curves[name].mean.min() > _ORDERED:  # Frozen defects rule a crystal's order, so it is no guide.
+        trend, flat = steps.trend(survey.vibration), "every point is ordered"
+        sloping = f"{flat}, and the crystal vibrates most at"
+    else:
+        trend, flat = steps.trend(curves[name]), f"{sweep.along} has no clear effect on order"
+        sloping = f"order changes smoothly, and {name} rises to"
     if abs(trend) < steps.APART:
-        state = state if crystal else f"{sweep.along} has no clear effect on order"
-        return state, "sweep another parameter or, to look further,", [beyond[0][-1], beyond[1][-1]]
-    end = int((trend > 0) != crystal)  # A crystal melts where its order falls; anything else orders.
-    return (
-        f"{state}, and {name} {'falls' if crystal else 'rises'} to the {ends[end]} end",
-        "to look there,",
-        beyond[end],
-    )
+        return flat, "sweep another parameter or, to look further,", [beyond[0][-1], beyond[1][-1]]
+    end = int(trend > 0)
+    return f"{sloping} the {ends[end]} end", "to look there,", beyond[end]
