@@ -42,14 +42,16 @@ class OrderDomain(Value):
 
         means = np.concatenate([each.means for each in described])
         upper = np.repeat(high, [len(each.means) for each in described])
-        names = [*READS, "unlike"] if means[:, INVARIANTS.index("unlike")].any() else READS
+        phases = [by_name(means[side].mean(axis=0)) for side in (~upper, upper)]
+        demixes = abs(phases[1]["unlike"] - phases[0]["unlike"]) > _MARGIN
+        names = [*READS, "unlike"] if demixes else READS
         values = invariants.sampled_rows(described)[0][:, invariants.columns(*names)]
         inputs = np.array([values.min(axis=0), values.max(axis=0), *invariants.standard_scale(values)])
         return cls(
             dim=dim,
             least=by_name(means.min(axis=0)),
             most=by_name(means.max(axis=0)),
-            phases=[by_name(means[side].mean(axis=0)) for side in (~upper, upper)],
+            phases=phases,
             inputs=dict(zip(names, inputs.T, strict=True)),
         )
 
@@ -66,15 +68,17 @@ class OrderDomain(Value):
         """Why a frame with these `frame_means` is unlike the training data, if it is."""
         if known < _FEWEST_PARTICLES:
             return f"under {_FEWEST_PARTICLES} particles are clear of the edge"
-        mean = dict(zip(INVARIANTS, means, strict=True))
+        mean, (low, high) = dict(zip(INVARIANTS, means, strict=True)), self.phases
+        separates = abs(high["density_medium"] - low["density_medium"]) > _MARGIN
         for name in (*self.inputs, "filling"):
             least, most = self.least[name], self.most[name]
             margin = max(_MARGIN, most - least) + (_OPEN_FILLING if name == "filling" and not periodic else 0)
-            if not least - margin <= mean[name] <= most + margin:
+            # Where the dense phase is the ordered one, order alone would make a uniform crystal "separated".
+            lowest = least / 2 if separates and name == "density_medium" else least - margin
+            if not lowest <= mean[name] <= most + margin:
                 return (
                     f"its mean {name} is {mean[name]:.2f}, and in training it was {least:.2f} to {most:.2f}"
                 )
-        low, high = self.phases
         votes = {
             name: np.clip((mean[name] - low[name]) / (high[name] - low[name]), 0, 1)
             for name in _VOTERS
