@@ -7,6 +7,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -34,10 +35,7 @@ class _Labels:
     sweep: Sweep
     value: float
     runs: list[Run]
-
-    @property
-    def high(self) -> np.ndarray:
-        return np.array([run.params[self.sweep.along] > self.value for run in self.runs])
+    high: np.ndarray  # for each of them, whether it is in the upper phase
 
 
 @dataclass(frozen=True)
@@ -92,11 +90,20 @@ def _labels(surveys: Sequence[Survey], entries: Sequence[Confusion]) -> list[_La
         first = first or survey.nearest(entry.value)
         for value in (entry.value, *entry.weaker):
             if survey.nearest(value).resembles(first):
-                sweep, beside = survey.sweep, survey.beside(value)
-                runs = [run for run, point in zip(sweep.runs, sweep.point, strict=True) if beside[point]]
-                labels.append(_Labels(sweep, value, runs))
+                labels.append(_labelled(survey, value))
                 break
     return labels
+
+
+def _labelled(survey: Survey, value: float) -> _Labels:
+    """Past a reverse transition, a point counts if it has the order of a point in the phase that returns."""
+    sweep, beside = survey.sweep, survey.beside(value)
+    above = sweep.points > value
+    order = np.array([survey.curves[name].mean / least for name, least in survey.least.items()]).T
+    alike = (np.abs(order[:, None] - order) < 1).all(axis=2)
+    returns = ~beside & (alike & beside & (above[:, None] != above)).any(axis=1)
+    used = (beside | returns)[sweep.point]
+    return _Labels(sweep, value, list(compress(sweep.runs, used)), (above ^ returns)[sweep.point][used])
 
 
 def _fits(setup: Setup, labels: Sequence[_Labels]) -> Callable[[Sweep], bool]:
@@ -113,12 +120,14 @@ def _without_one(setup: Setup) -> list[str]:
     """Notes on why there is no criterion, and on one that an earlier call left."""
     world, notes, wanted = parallel.world(), [], setup.settings.criterion
     if wanted:
-        alike = ", in boxes of one shape and N" if setup.settings.reads_images else ""
-        notes.append(f"No criterion was trained: it needs a sweep with a transition{alike}.")
+        needs = "a sweep with a transition"
+        if setup.settings.reads_images:
+            needs += " by confusion on images, in boxes of one shape and N"
+        notes.append(f"No criterion was trained: it needs {needs}.")
     if setup.out and world.is_root and (setup.out / saved.FOLDER).exists():
         if wanted:
             name = saved.set_aside(setup.out)
-            notes.append(f"These results do not support the criterion of an earlier call. It is now {name}.")
+            notes.append(f"The criterion of an earlier call is not from these results. It is now {name}.")
         else:
             notes.append(f"{saved.FOLDER} is from an earlier call, and not from these results.")
     return world.bcast(notes)
