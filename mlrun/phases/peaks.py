@@ -14,6 +14,8 @@ LEAST_HEIGHT = 0.25  # grid points
 STANDARD_ERRORS = 3.0
 PROBE_ACCURACY = 0.75  # halfway from chance to certainty
 PROBE_PROMINENCE = 0.15
+# Where points within a phase are themselves easy to tell apart, there is no room for that prominence.
+PROBE_SHARE = 0.75  # of the way from a peak's surroundings to certainty
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,10 @@ def _resolution(points: np.ndarray, split: int, error: float) -> float:
 
 def probe_peaks(centres: np.ndarray, accuracy: np.ndarray, frames: int) -> list[float]:
     """The middle, at half height, of each peak of the probe. Each accuracy comes from `frames` frames."""
-    prominence = max(PROBE_PROMINENCE, STANDARD_ERRORS * 0.5 / np.sqrt(frames))
-    indices, _ = scipy.signal.find_peaks(accuracy, height=PROBE_ACCURACY, prominence=prominence)
+    noise = STANDARD_ERRORS * 0.5 / np.sqrt(frames)
+    indices, found = scipy.signal.find_peaks(accuracy, height=PROBE_ACCURACY, prominence=noise)
+    room = 1 - accuracy[indices] + found["prominences"]
+    indices = indices[found["prominences"] >= np.minimum(PROBE_PROMINENCE, PROBE_SHARE * room)]
     _, _, left, right = scipy.signal.peak_widths(accuracy, indices, rel_height=0.5)
     position = np.arange(len(centres))
     middles = (np.interp(left, position, centres) + np.interp(right, position, centres)) / 2

@@ -36,6 +36,9 @@ def probe(setup: Setup, survey: Survey, examples: Examples) -> Probe:
         gaps = range(*pairs[np.abs(centres - value).argmin()])
         if not any(map(survey.changes_across, gaps)):
             summary += f"; DOUBTFUL: order does not change at {value:.4g}"
+    for place in (change.place for change in survey.changes):
+        if not any(place.low - 2 * resolution <= value <= place.high + 2 * resolution for value in found):
+            summary += f"; no peak at the transition that order shows at {place.value:.4g}"
     if sweep.replicas == 1:
         summary += " (tested on blocks of time, where any two runs may be told apart)"
     return Probe(
