@@ -26,8 +26,10 @@ _LOG_RANGE = 1e-4  # the lowest logarithmic threshold, over the highest
 def envelope(entry: Confusion) -> np.ndarray:
     """A W's accuracy at each split, capped by its lowest on the way there from the transition's peak."""
     accuracy, peak = np.array(entry.accuracy), int(np.searchsorted(entry.points[1:-1], entry.value or 0))
-    nearby = slice(max(peak - 1, 1), min(peak + 2, len(accuracy) - 1))  # The peak may lie one split away.
-    peak = max(range(len(accuracy))[nearby], key=lambda split: accuracy[split], default=peak)
+    # The peak may lie one split away. A split that is merely higher up an arm of the W is not it.
+    nearby = range(max(peak - 1, 1), min(peak + 2, len(accuracy) - 1))
+    tops = [split for split in nearby if accuracy[split] >= accuracy[split - 1 : split + 2].max()]
+    peak = max(tops, key=lambda split: accuracy[split], default=peak)
     left, right = np.minimum.accumulate(accuracy[peak::-1]), np.minimum.accumulate(accuracy[peak:])
     return np.concatenate([left[:0:-1], right])
 
