@@ -189,6 +189,12 @@ def _is_converged(sweep: Sweep, curve: Curve, step: Step, place: Place, drift: M
     return not (changes_phase | drifts_together(sweep, drift))[nearby].any()
 
 
+def naming_change(surveys: Sequence[Survey]) -> Change | None:
+    """The transition whose two sides the phases' names stand for. Others may run the opposite way."""
+    named = [survey for survey in surveys if phase_names(survey)]
+    return next(filter(None, (survey.strongest for survey in named or surveys)), None)
+
+
 def phase_names(survey: Survey) -> list[str] | None:
     """The phases below and above the strongest transition, where what changes there names them."""
     if (change := survey.strongest) is None:

@@ -10,7 +10,7 @@ from hpcsim import structure
 from hpcsim.trajectory import Run
 from mlrun.data.cache import Arrays
 from mlrun.data.sharing import for_each
-from mlrun.phases.change import Survey
+from mlrun.phases.change import Survey, naming_change
 from mlrun.phases.empirical import sampled
 from mlrun.phases.sweeps import Sweep
 from mlrun.representations import invariants
@@ -23,13 +23,17 @@ _DENSITY_BINS = 40
 
 def snapshots(surveys: Sequence[Survey], phases: Sequence[str], device: str) -> list[Snapshot]:
     """Last frames at both ends of the grid and beside the strongest transition, for a few sweeps."""
-    shown = []
+    shown, naming = [], naming_change(surveys)
     for number in np.unique(np.linspace(0, len(surveys) - 1, _MOST_SWEEPS).round().astype(int)):
         survey = surveys[number]
-        points, strongest = survey.sweep.points, survey.strongest
-        above = len(points) // 2 if strongest is None else int(np.searchsorted(points, strongest.place.value))
+        points, alike = (
+            survey.sweep.points,
+            [each for each in survey.changes if naming and each.resembles(naming)],
+        )
+        change = max(alike, key=lambda each: each.strength, default=survey.strongest)
+        above = len(points) // 2 if change is None else int(np.searchsorted(points, change.place.value))
         for index in (0, above - 1, above, len(points) - 1):
-            named = strongest is not None and survey.beside(strongest.place.value)[index]
+            named = change and alike and survey.beside(change.place.value)[index]
             box, positions, order = _last_frame(survey.sweep.at(index)[0], device)
             x, y = positions.astype(float).round(4 - int(np.ceil(np.log10(box.max())))).T
             shown.append(

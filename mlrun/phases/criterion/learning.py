@@ -18,7 +18,7 @@ from mlrun.data.cache import Arrays
 from mlrun.learners import training
 from mlrun.learners.networks import Design
 from mlrun.phases import peaks
-from mlrun.phases.change import Survey
+from mlrun.phases.change import Survey, naming_change
 from mlrun.phases.criterion import image, order, saved
 from mlrun.phases.sweeps import Sweep
 from mlrun.phases.validation import Setup
@@ -82,14 +82,13 @@ def establish(
 
 
 def _labels(surveys: Sequence[Survey], entries: Sequence[Confusion]) -> list[_Labels]:
-    """From each sweep that is to be seen, its strongest transition of the first sweep's kind."""
-    labels, first = [], None
+    """From each sweep that is to be seen, its strongest transition of the kind that names the phases."""
+    labels, naming = [], naming_change(surveys)
     for survey, entry in zip(surveys, entries, strict=True):
-        if entry.value is None or not entry.seen:
+        if naming is None or entry.value is None or not entry.seen:
             continue
-        first = first or survey.nearest(entry.value)
         for value in (entry.value, *entry.weaker):
-            if survey.nearest(value).resembles(first):
+            if survey.nearest(value).resembles(naming):
                 labels.append(_labelled(survey, value))
                 break
     return labels
