@@ -83,7 +83,7 @@ def test_a_peak_between_two_crystals_is_not_a_transition(device):
     result = melting.learn(runs, image_settings(criterion=True, pixels=20), device=device)
     (entry,) = result.confusion
     assert entry.accuracy[2] > 0.95 and entry.value is None and "a crystal's angle" in entry.summary
-    assert result.criterion is None
+    assert result.criterion is None and "confusion on images" in result.notes[0]
 
 
 def test_one_run_a_point_is_split_in_time_and_labelled_so(device):
@@ -119,6 +119,14 @@ def test_the_probe_finds_both_transitions_of_three_phases(device):
     (probe,) = melting.learn(runs, image_settings(probe=True), device=device).probe
     assert [found.value for found in probe.transitions] == pytest.approx([4.5, 8.5], abs=0.25)
     assert np.delete(probe.accuracy, [3, 7]) == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_probe_names_a_transition_that_it_cannot_see(device):
+    runs = sweep(
+        [gas] * 4 + [crystal] * 4, [1, 2, 3, 4, 7, 8, 9, 10], frames=12
+    )  # No interval spans the gap.
+    (probe,) = melting.learn(runs, image_settings(probe=True, epochs=1), device=device).probe
+    assert "no peak at the transition that order shows at 5" in probe.summary
 
 
 def test_open_windows_with_absent_particles_are_learnt(device):

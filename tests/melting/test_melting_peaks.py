@@ -84,6 +84,12 @@ def test_the_probe_gives_the_middle_of_a_plateau_once():
     assert peaks.probe_peaks(np.arange(11.0), accuracy, 1000) == pytest.approx([3, 9])
 
 
+def test_the_probe_sees_a_peak_where_a_phase_is_itself_easy_to_read():
+    fcc = np.array([0.777, 0.762, 1, 0.945, 0.92, 0.925, 0.919, 0.922])  # melting spheres, along the density
+    assert peaks.probe_peaks(np.arange(8.0), fcc, 8000) == pytest.approx([2], abs=0.3)
+    assert peaks.probe_peaks(np.arange(3.0), np.array([0.97, 1, 0.97]), 40) == []
+
+
 def test_crossings_interpolate_and_skip_missing_values():
     assert peaks.crossings(np.arange(5.0), np.array([0, np.nan, 4, 4, 0]), 1) == [0.5, 3.75]
 
@@ -115,6 +121,12 @@ def test_the_ends_of_a_w_score_as_its_valleys():
     curves = [curve(np.arange(1.0, 21))]
     scores = [evaluation.at_threshold([sweep_entry()], curves, x).score for x in (1.5, 4.5, 14.5, 19.5)]
     assert scores == pytest.approx([0.8, 0.8, 0.7, 0.7])
+
+
+def test_the_arm_of_a_w_does_not_outscore_a_transition_beside_it():
+    entry = sweep_entry(3, count=8)
+    entry = entry.model_copy(update={"accuracy": [0.998, 0.994, 0.99, 0.945, 0.89, 0.9, 0.95]})
+    assert evaluation.envelope(entry)[:3] == pytest.approx(0.99)
 
 
 def test_missing_and_repeated_crossings_are_reported_and_cannot_win():
