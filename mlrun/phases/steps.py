@@ -62,9 +62,16 @@ class Curve:
         return (self.mean[1:-1] - line) ** 2 / (1 + right**2 + (1 - right) ** 2)
 
     def roughness(self, first: int, last: int) -> float:
-        """The variance of the points about a smooth curve, leaving out those from `first` to `last`."""
+        """The variance of the points about a smooth curve, leaving out those from `first` to `last`.
+
+        It comes from the curve's bends. Another step spoils two of those and only one rise, so where replicas
+        vouch for the points, small rises are proof enough.
+        """
         bends = np.concatenate([self._bends[: max(first - 1, 0)], self._bends[last:]])
-        return float(np.median(bends)) / _MEDIAN_SQUARE if len(bends) else 0.0
+        square = np.median(bends) if len(bends) else 0.0
+        if self.runs.min() > 1:
+            square = min(square, np.median(np.delete(np.diff(self.mean), np.s_[first:last]) ** 2) / 2)
+        return float(square) / _MEDIAN_SQUARE
 
     def variance(self, first: int, last: int) -> np.ndarray:
         """The variance of each point's mean, given that a step lies between points `first` and `last`.

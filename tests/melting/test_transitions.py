@@ -46,6 +46,11 @@ def test_every_step_of_a_staircase_and_of_a_hump_is_found():
         assert [place.value for place in found] == pytest.approx([6.5, 13.5], abs=0.05)
 
 
+def test_steps_that_crowd_a_short_sweep_do_not_pass_for_each_others_noise():
+    found = places(curve(np.arange(1, 11), [0.12, 0.11, 0.14, 0.6, 0.58, 0.93, 0.92, 0.14, 0.15, 0.13]))
+    assert 3 < found[0].value < 6 and found[-1].value == pytest.approx(7.5, abs=0.1)
+
+
 @pytest.mark.parametrize(
     ("points", "values"),
     [
