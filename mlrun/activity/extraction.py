@@ -17,9 +17,10 @@ from hpcsim.trajectory import Run
 from mlrun.activity import sampling
 from mlrun.activity.settings import Setting
 from mlrun.data.cache import Arrays, Entry, digest
+from mlrun.data.faults import numbered
 from mlrun.representations.surroundings import pseudo_static
 from mlrun.representations.surroundings.sets import FeatureSet, columns_of
-from mlrun.representations.surroundings.snapshots import Describer, numbered
+from mlrun.representations.surroundings.snapshots import Describer
 
 _PARTICLES_AT_ONCE = 100_000
 Part = tuple[str, int]  # a part's name, and its frames for one row

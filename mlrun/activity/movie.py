@@ -9,10 +9,11 @@ import numpy as np
 
 from hpcsim.trajectory import Run
 from mlrun.activity import sampling
+from mlrun.data.faults import numbered
 from mlrun.learners.trees import Trees
 from mlrun.representations.surroundings import pseudo_static
 from mlrun.representations.surroundings.sets import FeatureSet, columns_of
-from mlrun.representations.surroundings.snapshots import Describer, numbered
+from mlrun.representations.surroundings.snapshots import Describer
 
 _WINDOWS_AT_ONCE = 2000
 

@@ -13,8 +13,8 @@ from hpcsim.errors import InputError
 from hpcsim.structure import INVARIANTS
 from hpcsim.trajectory import Run
 from mlrun.data.cache import Entry
+from mlrun.data.faults import numbered
 from mlrun.data.sharing import for_each
-from mlrun.representations.surroundings.snapshots import numbered
 
 PARTICLES_A_RUN = 250_000  # are described, in evenly spaced frames. Close frames add little.
 FEWEST_FRAMES = 24

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -116,15 +116,3 @@ class Describer:
         if self.periodic.all():
             return positions, box
         return field.window(field.without_strays(positions), box, self.periodic)
-
-
-@contextmanager
-def numbered(frames: Iterable[int], source: str = "") -> Iterator[None]:
-    """Give a faulty frame its own number, in place of its position among `frames`."""
-    try:
-        yield
-    except InputError as error:
-        text = str(error)
-        if isinstance(error, FrameError):
-            text = f"In frame {list(frames)[error.frame]} (particles count from 0), {error.fault}"
-        raise InputError(f"{source}: {text}" if source else text) from None
