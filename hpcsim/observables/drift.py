@@ -2,7 +2,8 @@
 
 The mean displacement m of n particles holds the drift, but also 1/n of each one's own motion. For independent
 particles, |d_i - m|^2 averages to (1 - 2/n) s_i + s/n, where s_i is particle i's own mean square and s the
-mean of all s_i. Solving for s_i gives an estimate that is unbiased for any n from 3, and for s from 2.
+mean of all s_i. Solving for s_i gives an estimate that is unbiased for any n from 3. Of two particles,
+d_1 . (d_1 - d_2) averages to s_1.
 """
 
 import numpy as np
@@ -34,9 +35,11 @@ class SquaredDisplacements:
             moved[..., axis] -= mean[:, axis, None] * seen
         scatter = sum_of_squares(moved)
         by_chance = scatter / np.maximum(n * (n - 1), 1)  # s/n, the part of |m|^2 that is no drift
-        own = (sum_of_squares(moved[:, self._chosen]) - count * by_chance) * n / np.maximum(n - 2, 1)
-        own = np.where(n == 2, 2 * scatter, own)
-        separable = (n > 2) | (n == 2) & (count == 2)
+        apart = sum_of_squares(moved[:, self._chosen])
+        own = (apart - count * by_chance) * n / np.maximum(n - 2, 1)
+        if (pair := n == 2).any():
+            own[pair] = 2 * (apart[pair] + np.einsum("lij,lj->l", moved[pair][:, self._chosen], mean[pair]))
+        separable = n > 1
         self._corrected[:, which] += np.array([own, count]) * separable
         self._alone[:, which] += plain * (~separable & self._few)
         self._centre += (mean[n > 1] ** 2).sum()

@@ -44,7 +44,8 @@ def msd(
     except IndexError:
         raise InputError(f"particles must be indices below {run.n}, or a mask of that length.") from None
     lags = clock.lags(times)
-    in_view = np.isfinite(run.unwrapped[run.frames // 2][:, 0]).sum()
+    some = np.linspace(0, run.frames - 1, 7).astype(int)[1:-1]
+    in_view = int(np.median([np.isfinite(run.unwrapped[frame][:, 0]).sum() for frame in some]))
     squares = SquaredDisplacements(len(lags), chosen, in_view)
     for _, which, moved in clock.displacements(lags, origins):
         squares.add(which, moved)

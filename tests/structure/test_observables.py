@@ -118,6 +118,18 @@ def test_a_fast_particle_does_not_lend_its_motion_to_slow_ones():
     assert_allclose(found, [18, 2], rtol=0.1)
 
 
+def test_one_of_two_tracks_is_rid_of_their_drift():
+    steps = np.random.default_rng(0).normal(size=(3000, 2, 2)) * np.array([2, 1])[:, None] + 1.5
+    run = ArrayRun.from_unwrapped(steps.cumsum(axis=0), (9, 9))
+    assert_allclose([msd(run, [k], [1], origins=None).values[0] for k in (0, 1)], [8, 2], rtol=0.15)
+
+
+def test_one_crowded_frame_does_not_silence_lone_tracks():
+    paths = np.full((21, 9, 2), np.nan)
+    paths[:, 0], paths[10, 1:] = np.arange(21)[:, None] * [1, 0], 3
+    assert_allclose(msd(ArrayRun(paths, (30, 9), periodic=False), times=[1, 2]).values, [1, 4])
+
+
 def test_a_centre_of_mass_at_rest_needs_no_correction():
     assert_allclose(msd(along_x(np.arange(4)[:, None] * [1, -1])).values, [1, 4, 9])
 
