@@ -6,8 +6,9 @@ from hpcsim.formats.frame import FormatProblem, Frame, Source, Stretch, stated
 from hpcsim.formats.options import DECOMPRESSION_ERRORS
 
 _PRINTED = 1e-5  # of the box: how well two files agree on one frame
-_CLOSE = 0.25  # of the distance between a particle's places in unrelated frames
-_FASTEST = 3  # times the speed from one frame to the next
+CLOSE = 0.25  # of the distance between a particle's places in unrelated frames
+_CAGED = 1.4  # times the distance in one frame; diffusion goes 1.7 times as far in three
+FASTEST = 3  # times the speed from one frame to the next
 
 
 def clock(source: Source) -> np.ndarray:
@@ -41,8 +42,36 @@ def continues(before: Source, after: Source, vouched: bool = False) -> bool:
         interval, near, beside = new[1] - new[0], start, sound_frame(after, 1)
     if beside is None or interval <= 0 or not _same_particles(near, beside):
         return False
-    reach = _FASTEST * _distance(near, beside) * max(gap / interval, 1) + _PRINTED * _size(end)
-    return _distance(end, start) <= reach and (gap <= 1.5 * interval or _is_close(end, start))
+    reach = FASTEST * _distance(near, beside) * max(gap / interval, 1) + _PRINTED * _size(end)
+    if _distance(end, start) > reach:
+        return False
+    return gap <= 1.5 * interval or (_is_close(end, start) and not _stays_in_place(before))
+
+
+def images_lost(before: Source, after: Source, seam: int | None) -> np.ndarray | int:
+    """The box crossings that a restart forgot. `seam` is the frame of `before` that `after` starts with.
+
+    If there is none, they show as a jump far longer than any from one frame to the next.
+    """
+    last = len(before.index) - 1 if seam is None else seam
+    old, new = sound_frame(before, last), sound_frame(after, 0)
+    if old is None or new is None or new.box is None or not new.tracked or not _have_paths(old, new):
+        return 0
+    edges = np.where(new.box > 0, new.box, np.inf)[: new.positions.shape[1]]
+    lost = -np.rint(_travelled(old, new) / edges) * new.periodic[: len(edges)]
+    if not lost.any():
+        return 0
+    if seam is None:
+        gap, reach = clock(after)[0] - clock(before)[last], []
+        for source, k in ((before, last - 1), (after, 0)):
+            if len(source.index) > 1:
+                one, other = sound_frame(source, k), sound_frame(source, k + 1)
+                if one and other and _have_paths(one, other):
+                    intervals = gap / (clock(source)[k + 1] - clock(source)[k])
+                    reach.append(FASTEST * np.abs(_travelled(one, other)).max() * max(intervals, 1))
+        if np.abs(_travelled(old, new)).max() <= max(reach, default=np.inf):
+            return 0
+    return lost
 
 
 def repeats_last_frame(before: Source, after: Source) -> bool:
@@ -96,7 +125,31 @@ def _same_frame(one: Frame, other: Frame) -> bool:
 
 def _is_close(one: Frame, other: Frame) -> bool:
     unrelated = _size(one) / 12**0.5
-    return _distance(one, other) < _CLOSE * unrelated
+    return _distance(one, other) < CLOSE * unrelated
+
+
+def _stays_in_place(source: Source) -> bool:
+    """Whether particles get no further in all frames than in one. Any two runs of such a solid are close."""
+    if len(source.index) < 4:
+        return False
+    frames = [sound_frame(source, k % len(source.index)) for k in (0, 1, -2, -1)]
+    sound = [frame for frame in frames if frame and frames[0] and _same_particles(frames[0], frame)]
+    if len(sound) < 4:
+        return False
+    return _distance(sound[0], sound[3]) <= _CAGED * (_distance(*sound[:2]) + _distance(*sound[2:])) / 2
+
+
+def _have_paths(one: Frame, other: Frame) -> bool:
+    return (
+        one.images is not None and other.images is not None and one.positions.shape == other.positions.shape
+    )
+
+
+def _travelled(one: Frame, other: Frame) -> np.ndarray:
+    """The displacements that the image flags state."""
+    assert one.images is not None and other.images is not None
+    edges = 0 if other.box is None else other.box[: other.positions.shape[1]]
+    return other.positions - one.positions + (other.images - one.images) * edges
 
 
 def _distance(one: Frame, other: Frame) -> float:

@@ -1,12 +1,13 @@
 """The pieces of one run, read as one: restart segments, a file for each frame, restarts within a file."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from hpcsim.formats.continuity import clock, continues, repeats_last_frame, sound_frame
+from hpcsim.formats.continuity import clock, continues, images_lost, repeats_last_frame
 from hpcsim.formats.frame import FormatProblem, Frame, Source, Stretch
 
 
@@ -65,15 +66,9 @@ class Joined:
             raise FormatProblem(f"in {self._names[k]}, {error}" if self._names else error) from None
 
     def _images_lost(self, k: int) -> np.ndarray | int:
-        """A restart may count crossings anew. The frame that both pieces have tells by how many."""
-        if (seam := self._seams[k - 1]) is None:
-            return 0
-        old, new = sound_frame(self._turn_to(k - 1), seam), self._read(k, 0)
-        if old is None or old.images is None or new.images is None or new.box is None or not new.tracked:
-            return 0
-        edges = np.where(new.box > 0, new.box, np.inf)[: new.positions.shape[1]]
-        lost = np.rint((old.positions - new.positions) / edges + old.images - new.images)
-        return lost if lost.any() else 0
+        self.close()
+        with closing(self._pieces[k - 1]) as before, closing(self._pieces[k]) as after:
+            return images_lost(before, after, self._seams[k - 1])
 
 
 def without_repeats(source: Source) -> Source:

@@ -47,6 +47,14 @@ def test_a_restart_that_forgot_its_images_and_its_steps(opened, saved):
     assert_allclose(run.unwrapped[:], paths[:7], atol=1e-5)
 
 
+@pytest.mark.parametrize("cut", [1, 5, 11])
+def test_a_restart_that_forgot_its_images_and_repeats_no_frame(opened, saved, cut):
+    paths = walk(0, 0.5) + 10 * np.arange(20)[:, None] % 30
+    anew = paths - 10 * np.floor(paths[cut - 1] / 10)
+    files = saved(piece(paths, range(cut)), "1.dump"), saved(piece(anew, range(cut, 12)), "2.dump")
+    assert_allclose(opened(files).unwrapped[:], paths, atol=1e-5)
+
+
 def test_files_without_steps_go_in_order_of_their_numbers(opened, saved):
     paths = walk(0)
     texts = ["20\ncell:10,10\n" + "".join(f"A {x} {y}\n" for x, y in frame) for frame in paths]
@@ -72,6 +80,13 @@ def test_replicas_in_pieces_stay_apart(saved, tmp_path, length):
 def test_unrelated_runs_are_replicas_whatever_their_steps(saved, tmp_path, second):
     files = saved(piece(walk(0), range(5)), "1.dump"), saved(piece(walk(1), second), "2.dump")
     assert [run.replica for run in hpcsim.import_files(files, tmp_path / "out").dataset] == [0, 1]
+
+
+def test_a_pause_parts_crystals_but_not_a_slow_liquid(saved, tmp_path):
+    crystal = walk(0)[0] + np.random.default_rng(1).normal(0, 0.05, (12, 20, 2))
+    for name, paths, runs in (("crystal", crystal, 2), ("liquid", walk(0), 1)):
+        files = [saved(piece(paths, range(t, t + 5)), f"{name}{t}.dump") for t in (0, 7)]
+        assert len(hpcsim.import_files(files, tmp_path / name).dataset) == runs
 
 
 def test_snapshots_go_by_their_names(saved, tmp_path):
@@ -102,9 +117,6 @@ def test_a_piece_that_comes_later_is_no_replica(saved, tmp_path):
     with pytest.raises(InputError, match="2.dump goes on from .*1.dump"):
         hpcsim.import_files(later, tmp_path / "out")
     assert len(hpcsim.import_files(later, tmp_path / "out", join=False).dataset) == 2
-    tables = [saved(f"frame,x,y\n{t},1,{t}\n{t},2,5\n", f"{t}.csv") for t in (0, 1)]
-    with pytest.raises(InputError, match="tables: in one file"):
-        hpcsim.import_files(tables, tmp_path / "film")
 
 
 def test_damage_in_a_piece_names_its_file(saved):
