@@ -6,14 +6,16 @@ A copy posing as a replica would put training frames into the test set.
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
-from hpcsim.errors import InputError
+from hpcsim.errors import DataError, InputError
 from hpcsim.formats.continuity import continues
-from hpcsim.formats.frame import Frame, blank_index
+from hpcsim.formats.frame import FormatProblem, Frame, blank_index
 from hpcsim.formats.pieces import Name
 from hpcsim.formats.run import FileRun
+from hpcsim.store.run import StoredRun
 from hpcsim.trajectory import Run
 
 
@@ -26,20 +28,23 @@ class Catalogue:
         self._by_file: dict[str, list[Run]] = defaultdict(list)
         self._by_start: dict[str, dict[float, list[Run]]] = defaultdict(lambda: defaultdict(list))
         self._next_replica: dict[str, int] = defaultdict(int)
+        self._damaged: dict[tuple[str, str], int] = {}  # replicas, by state point and name
         for run in runs:
             self.add(run)
 
     def add(self, run: Run) -> None:
         self._unread[_point(run)].append(run)
         self._by_file[os.path.abspath(run.name)].append(run)
-        self._next_replica[_point(run)] = max(self.next_replica(run), run.replica + 1)
+        self._next_replica[_point(run)] = max(self._next_replica[_point(run)], run.replica + 1)
 
     def next_replica(self, run: Run) -> int:
-        return self._next_replica[_point(run)]
+        """A file whose stored run is damaged takes that run's place. Call it after `twin_of`."""
+        return self._damaged.pop((_point(run), run.name), self._next_replica[_point(run)])
 
     def twin_of(self, run: Run) -> Run | None:
         """The same run, if it is here. One that shares frames with it but differs otherwise is refused."""
-        earlier = [other for other in self._by_file[os.path.abspath(run.name)] if _overlap(run, other)]
+        namesakes = filter(self._is_sound, self._by_file[os.path.abspath(run.name)])
+        earlier = [other for other in namesakes if _overlap(run, other)]
         for other in (*self._ending_alike(run), *earlier):
             if not (differences := _differences(run, other)):
                 return other
@@ -60,8 +65,8 @@ class Catalogue:
             if not judged_already and _goes_on(before, after):
                 raise InputError(
                     f"{after.name} goes on from {before.name}, so it is no replica. Nothing was added: a "
-                    "stored run is never changed. Import all its pieces in one call (tables: in one file) "
-                    "into a new folder. If they are independent, pass join=False or --no-join."
+                    "stored run is never changed. Import all its pieces into a new folder in one call, with "
+                    "join=True or --join. If they are independent, pass join=False or --no-join."
                 )
 
     def _ending_alike(self, run: Run) -> list[Run]:
@@ -69,12 +74,23 @@ class Catalogue:
         point = _point(run)
         if point not in self._unread:
             return []
-        for other in self._unread[point]:
+        for other in filter(self._is_sound, self._unread[point]):
             self._by_ending[point, other.fingerprint([-1], any_order=True)] = other
             self._by_start[point][other.times[0]].append(other)
         self._unread[point].clear()
         found = self._by_ending.get((point, run.fingerprint([-1], any_order=True)))
         return [] if found is None else [found]
+
+    def _is_sound(self, run: Run) -> bool:
+        """Whether what runs are compared by can be read. A damaged one is noted, and compared with none."""
+        try:
+            _ = run.times, run.types, run.positions[-1]
+        except DataError:
+            if not isinstance(run, StoredRun):
+                raise
+            self._damaged[_point(run), run.name] = run.replica
+            return False
+        return True
 
 
 class _AsSource:
@@ -86,7 +102,10 @@ class _AsSource:
 
     def read(self, number: int) -> Frame:
         run = self._run
-        positions = run.positions[number].astype(np.float64)
+        try:
+            positions = run.positions[number].astype(np.float64)
+        except DataError as error:
+            raise FormatProblem(str(error)) from None
         positions -= positions.mean(axis=0) * ~run.periodic_axes
         return Frame(positions, run.boxes[number], periodic=tuple(run.periodic_axes), species=run.types)
 
@@ -119,7 +138,9 @@ def _overlap(run: Run, other: Run) -> bool:
     _, mine, theirs = np.intersect1d(run.times, other.times, return_indices=True)
     if len(mine) == 0:
         return False
-    return run.fingerprint(mine[-1:], any_order=True) == other.fingerprint(theirs[-1:], any_order=True)
+    with suppress(DataError):  # The stored frame is damaged.
+        return other.fingerprint(theirs[-1:], any_order=True) == run.fingerprint(mine[-1:], any_order=True)
+    return False
 
 
 def _differences(run: Run, other: Run) -> list[str]:
