@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from mlrun.activity.camera import LIMITS
 from mlrun.activity.model import Classifier
 from mlrun.results.mixture import Sample
 
 _MOST_SAMPLES = 8
+_FAULTS = {"noise": "noise", "missed": "missed particles", "strays": "false detections"}
 
 
 def summary(
@@ -32,10 +34,10 @@ def summary(
     if samples:
         lines.append(f"{(probability > 0.5).sum():,} have a probability above 0.5, and are called active.")
     if len(samples) == 1:
-        lines += _about(samples[0])
+        lines += about(samples[0])
     else:
         for sample in samples[:_MOST_SAMPLES]:
-            lines += [f"{sample.name}:", *(f"  {line}" for line in _about(sample))]
+            lines += [f"{sample.name}:", *(f"  {line}" for line in about(sample))]
         if len(samples) > _MOST_SAMPLES:
             lines.append(f"And {len(samples) - _MOST_SAMPLES:,} more runs: choose among them with --where.")
     if samples:
@@ -49,7 +51,7 @@ def summary(
     return tuple(lines)
 
 
-def _about(sample: Sample) -> list[str]:
+def about(sample: Sample) -> list[str]:
     lines = []
     if sample.interval:
         low, high = sample.interval
@@ -61,6 +63,11 @@ def _about(sample: Sample) -> list[str]:
         lines.append(
             f"Camera errors, roughly: noise of {sample.noise:.3f} diameters, {sample.missed:.1%} of the "
             f"particles missed, {sample.strays:.1%} false detections."
+        )
+    if poor := [name for name, limit in LIMITS.items() if (getattr(sample, name) or 0) > limit]:
+        lines.append(
+            f"That is beyond the limit for {' and '.join(_FAULTS[name] for name in poor)}, but not "
+            "clearly enough to refuse the sample. Check with more frames or a larger field."
         )
     precision = "" if sample.precision is None else f", precision {sample.precision:.0%}"
     lines.append(
