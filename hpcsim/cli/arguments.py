@@ -15,6 +15,10 @@ ColumnsOption = Annotated[
         metavar="ROLE=NAME,...", help="A table's columns: x, y, z, frame, time, track, type, active."
     ),
 ]
+JoinOption = Annotated[
+    bool | None,
+    typer.Option(help="Files with equal parameters are one run, or replicas. Default: as their steps say."),
+]
 
 
 def number_list(text: str | None, option: str) -> list[float] | None:

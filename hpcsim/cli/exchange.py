@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hpcsim.cli.arguments import ColumnsOption, column_names, number_list
+from hpcsim.cli.arguments import ColumnsOption, JoinOption, column_names, number_list
 
 _Frames = Annotated[str, typer.Option(metavar="A:B:STEP", help="The frames to keep, such as 100: or ::10.")]
 _LISTED_RUNS = 12
@@ -42,12 +42,7 @@ def import_files(
         typer.Option(metavar="SPECIES", help="Active species: 2, or 3=1,4=2 with their passive forms."),
     ] = None,
     columns: ColumnsOption = None,
-    join: Annotated[
-        bool | None,
-        typer.Option(
-            help="Files with equal parameters are one run, or replicas. Default: as their steps say."
-        ),
-    ] = None,
+    join: JoinOption = None,
 ) -> None:
     """Copy other programs' trajectories into a data set, to learn from or to score.
 

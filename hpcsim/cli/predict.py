@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hpcsim import parallel
-from hpcsim.cli.arguments import ColumnsOption, DeviceOption, column_names, number_list
+from hpcsim.cli.arguments import ColumnsOption, DeviceOption, JoinOption, column_names, number_list
 
 
 def predict(
@@ -45,6 +45,7 @@ def predict(
     ] = False,
     columns: ColumnsOption = None,
     dim: Annotated[int | None, typer.Option(help="2 or 3. Default: 2 where z is absent or constant.")] = None,
+    join: JoinOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
     device: DeviceOption = "auto",
 ) -> None:
@@ -74,6 +75,7 @@ def predict(
         where=parse_labels(where or []),
         active_fraction=active_fraction,
         particles=particles,
+        join=join,
         overwrite=overwrite,
         device=device,
         **{name: value for name, value in options.items() if value is not None},

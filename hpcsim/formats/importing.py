@@ -10,7 +10,7 @@ from typing import Any
 
 from hpcsim.errors import InputError
 from hpcsim.formats.catalogue import Catalogue
-from hpcsim.formats.reading import Files, paths_of, read_options, read_runs
+from hpcsim.formats.reading import Files, first_and_more, joining_note, paths_of, read_options, read_runs
 from hpcsim.formats.run import FileRun
 from hpcsim.formats.track_run import TrackRun
 from hpcsim.store import Dataset, add_runs
@@ -142,30 +142,30 @@ def _require_storable(run: FileRun | TrackRun) -> None:
 
 
 def _notes(runs: list[FileRun | TrackRun]) -> list[str]:
-    def some(chosen: list[Any]) -> str:
-        return chosen[0].name + (f" and {len(chosen) - 1} more" if len(chosen) > 1 else "")
-
-    notes = []
-    if joined := [run for run in runs if len(run.files) > 1]:
-        notes.append(
-            f"{some(joined)}: {len(joined[0].files):,} files are pieces of one run, and were joined. "
-            "If they are independent, pass join=False or --no-join."
-        )
+    notes = joining_note(runs)
     tables = [run for run in runs if isinstance(run, TrackRun)]
     if gappy := [run for run in tables if not run.tracks.usable.all()]:
         lines = gappy[0].tracks.lines[~gappy[0].tracks.usable]
         notes.append(
-            f"{some(gappy)}: rows that have no position or repeat another are left out: {len(lines):,}, "
-            f"the first on line {lines[0]}."
+            f"{first_and_more(gappy)}: rows that have no position or repeat another are left out: "
+            f"{len(lines):,}, the first on line {lines[0]}{' of its file' * (len(gappy[0].files) > 1)}."
         )
     if split := [
         run for run in tables if (run.tracks.usable & ~run.tracks.linked & (run.tracks.track >= 0)).any()
     ]:
-        notes.append(f"{some(split)}: a track that is in two places at once is not followed from there on.")
+        notes.append(
+            f"{first_and_more(split)}: a track that is in two places at once is not followed from there on."
+        )
     if stuck := [run for run in runs if run.unwrap_problem and run.frames > 1]:
-        notes.append(f"No MSD, D or Lindemann parameter for {some(stuck)}: {stuck[0].unwrap_problem}.")
+        notes.append(
+            f"No MSD, D or Lindemann parameter for {first_and_more(stuck)}: {stuck[0].unwrap_problem}."
+        )
     if unitless := [run for run in runs if not run.has_time_unit and run.frames > 1]:
-        notes.append(f"Times in {some(unitless)} count steps, so D is per step; dt gives the time per step.")
+        notes.append(
+            f"Times in {first_and_more(unitless)} count steps, so D is per step; dt gives the time per step."
+        )
     if bare := [run for run in runs if not run.params]:
-        notes.append(f"No parameters for {some(bare)}; finding a transition needs them (--param, --pattern).")
+        notes.append(
+            f"No parameters for {first_and_more(bare)}; finding a transition needs them (--param, --pattern)."
+        )
     return notes

@@ -11,6 +11,7 @@ import numpy as np
 from hpcsim.errors import InputError
 from hpcsim.files import user_path
 from hpcsim.formats.arrays import ArraySource
+from hpcsim.formats.films import as_one_table, into_films
 from hpcsim.formats.frame import FormatProblem, Source
 from hpcsim.formats.hoomd import GsdSource
 from hpcsim.formats.joining import Joined, without_repeats
@@ -22,6 +23,7 @@ from hpcsim.formats.text import OPENERS, opener, plain_suffix
 from hpcsim.formats.track_run import TrackRun
 from hpcsim.formats.tracks import read_tracks
 from hpcsim.formats.xyz import XyzSource
+from hpcsim.trajectory import Run
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 """Paths, or patterns with * and ?."""
@@ -49,20 +51,23 @@ def read_runs(
     paths: Sequence[Path], options: ReadOptions, join: bool | None = None
 ) -> list[FileRun | TrackRun]:
     """The runs in some files, in their order. Pieces of one run are found, unless `join` is all or none."""
-    pieces, runs = [], list[FileRun | TrackRun]()
+    pieces, tables, runs = [], [], list[FileRun | TrackRun]()
     for path in paths:
         with naming(path):
             reader = _reader(path)
             if reader is None:
-                if join and len(paths) > 1:
-                    raise FormatProblem("a table must hold its whole film; put the rows of all files in one")
-                runs.append(TrackRun(read_tracks(path, options.window, options.columns), str(path), options))
+                tables.append(read_tracks(path, options.window, options.columns))
                 continue
             source = without_repeats(reader(path))
             source.close()
             if len(source.index) == 0:
                 raise FormatProblem("it has no frames")
             pieces.append(Piece(str(path), source))
+    if join and tables and pieces:
+        raise InputError(f"The table {tables[0].files[0]} and {pieces[0].name} are not pieces of one run.")
+    for film in into_films(tables, join):
+        with naming(film[0].files[0]):
+            runs.append(TrackRun(as_one_table(film, options.window), options))
     chains = into_runs(pieces) if join is None else [in_one_run(pieces)] if join else [[p] for p in pieces]
     for chain in filter(None, chains):
         names = [piece.name for piece in chain]
@@ -70,6 +75,20 @@ def read_runs(
             runs.append(FileRun(Joined(chain, names) if len(chain) > 1 else chain[0], names, options))
     place = {str(path): k for k, path in enumerate(paths)}
     return sorted(runs, key=lambda run: place[run.name])
+
+
+def joining_note(runs: Iterable[Run]) -> list[str]:
+    """A sentence on the runs that were joined from pieces, if there are any."""
+    joined = [run for run in runs if isinstance(run, FileRun | TrackRun) and len(run.files) > 1]
+    return [
+        f"{first_and_more(joined)}: {len(run.files):,} files are pieces of one run, and were joined. "
+        "If they are independent, pass join=False or --no-join."
+        for run in joined[:1]
+    ]
+
+
+def first_and_more(runs: Sequence[Run]) -> str:
+    return runs[0].name + (f" and {len(runs) - 1} more" if len(runs) > 1 else "")
 
 
 def read_options(keywords: Mapping[str, Any]) -> ReadOptions:

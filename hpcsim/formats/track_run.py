@@ -21,15 +21,11 @@ class TrackRun(Run):
     periodic = False
     ids: np.ndarray
 
-    def __init__(self, tracks: Tracks, name: str, options: ReadOptions) -> None:
+    def __init__(self, tracks: Tracks, options: ReadOptions) -> None:
         if np.any(options.periodic) or options.dim not in (None, tracks.dim):
             raise FormatProblem(f"it is a table of {tracks.dim}D detections in an open window")
-        self.name, self.files, self.params, self.replica = (
-            name,
-            (name,),
-            dict(options.params),
-            options.replica,
-        )
+        self.name, self.files = tracks.files[0], tracks.files
+        self.params, self.replica = dict(options.params), options.replica
         self.tracks, self.origin, self.box = tracks, tracks.origin, tracks.box
         chosen = select_frames(len(tracks.rows), options.frames)
         self.rows = [tracks.rows[k] for k in chosen]

@@ -31,6 +31,8 @@ class Tracks:
     frame: np.ndarray
     track: np.ndarray
     """The user's track numbers (names are numbered), or -1 for a detection that was not linked."""
+    track_labels: dict[int, str]
+    """How each number is written in the first of ``files``."""
     usable: np.ndarray
     """False for a row that has no position, or that repeats an earlier row."""
     linked: np.ndarray
@@ -42,6 +44,8 @@ class Tracks:
     origin: np.ndarray
     box: np.ndarray
     """The window is from ``origin`` to ``origin + box``."""
+    files: tuple[str, ...]
+    """Several for a film that came in pieces. ``lines`` count within each; ``layout`` is the first's."""
     lines: np.ndarray
     layout: Layout
     decimal: str
@@ -71,6 +75,8 @@ class Tracks:
         NaN becomes an empty cell. A name that the table already has gets a number, as in ``edge_2``.
         """
         layout = self.layout
+        if len(self.files) > 1:
+            raise InputError(f"These rows come from {len(self.files)} files; add columns to each alone.")
         if wrong := [name for name, values in added.items() if len(values) != len(self)]:
             raise InputError(f"The columns {wrong} must have one value for each of the {len(self)} rows.")
         names = []
@@ -116,16 +122,19 @@ def read_tracks(
             frame = np.zeros(len(positions), np.int64)
             if "frame" not in assigned:
                 _refuse_unnamed_frames(layout, values["line"][placed])
-        track = np.full(len(frame), -1)
+        track, labels = np.full(len(frame), -1), {}
         if "track" in values:
-            track = track_numbers(cells.labels["track"])[values.pop("track")]
+            numbers = track_numbers(cells.labels["track"])
+            track = numbers[values.pop("track")]
+            labels = dict(zip(numbers.tolist(), cells.labels["track"], strict=True))
         usable, linked = follow(frame, track, positions, values["line"], layout)
         types, names = _species(cells, usable) if "type" in values else (None, ())
-        origin, box = _window(positions, window)
+        origin, box = window_of(positions, window)
     return Tracks(
         positions=positions,
         frame=frame,
         track=track,
+        track_labels=labels,
         usable=usable,
         linked=linked,
         time=values.get("time"),
@@ -134,6 +143,7 @@ def read_tracks(
         active=values["active"] != 0 if "active" in values else None,
         origin=origin,
         box=box,
+        files=(str(path),),
         lines=values["line"],
         layout=layout,
         decimal=cells.decimal,
@@ -185,7 +195,7 @@ def _species(cells: Cells, usable: np.ndarray) -> tuple[np.ndarray, tuple[str, .
     return numbers[np.searchsorted(present, codes).clip(max=len(present) - 1)], names
 
 
-def _window(positions: np.ndarray, window: Sequence[float] | None) -> tuple[np.ndarray, np.ndarray]:
+def window_of(positions: np.ndarray, window: Sequence[float] | None) -> tuple[np.ndarray, np.ndarray]:
     low, high = np.nanmin(positions, axis=0), np.nanmax(positions, axis=0)
     if window is None:
         return low, window_around(low, high)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hpcsim.errors import DataError, InputError
 from hpcsim.files import user_path
-from hpcsim.formats.reading import names_files, paths_of
+from hpcsim.formats.reading import joining_note, names_files, paths_of
 from mlrun import results
 from mlrun.prediction.answer import Prediction
 from mlrun.prediction.inputs import Input, Request
@@ -26,6 +27,7 @@ def predict(
     where: Mapping[str, Any] | None = None,
     active_fraction: float | None = None,
     particles: bool = False,
+    join: bool | None = None,
     overwrite: bool = False,
     device: str = "auto",
     **options: Any,
@@ -36,7 +38,8 @@ def predict(
     a run; or a data set, whose runs `where` selects. `frames` defaults to all, but a mixture model gets only
     the end of each run of a data set. Its probabilities assume the active fraction that it estimates for each
     run or table, unless `active_fraction` gives one. With `particles`, a criterion answers for each particle
-    too. With `output`, a CSV file is written, and a picture beside it.
+    too. Files are joined as `hpcsim.import_files` joins them.
+    With `output`, a CSV file is written, and a picture beside it.
     """
     folder = user_path(model)
     folder = folder.parent if folder.name == "model.json" else folder
@@ -46,14 +49,17 @@ def predict(
             f"active_fraction is for mixture models and lies between 0 and 1: not {active_fraction}."
         )
     paths = None if output is None else _outputs(user_path(output), source, overwrite)
-    request = Request(source, frames, dict(where or {}), options)
+    request = Request(source, frames, dict(where or {}), options, join)
     if kind == "trees":
         from mlrun.prediction import particles as active
 
-        return active.predict(folder, request, paths, active_fraction, device)
-    from mlrun.prediction import phases
+        found = active.predict(folder, request, paths, active_fraction, device)
+    else:
+        from mlrun.prediction import phases
 
-    return phases.predict(folder, request, paths, particles, device)
+        found = phases.predict(folder, request, paths, particles, device)
+    notes = joining_note(request.runs()) if names_files(source) else []
+    return replace(found, summary=(*found.summary, *notes))
 
 
 def _kind(folder: Path) -> str:

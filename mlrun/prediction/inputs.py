@@ -27,6 +27,7 @@ class Request:
     frames: slice | str | None
     where: dict[str, Any]
     options: dict[str, Any]  # of `hpcsim.read`
+    join: bool | None = None
 
     @property
     def is_dataset(self) -> bool:
@@ -35,7 +36,9 @@ class Request:
     def table(self) -> TrackRun | None:
         """The input, if it is one table of detections. Its answers are then added to its own rows."""
         first, *others = self.runs()
-        return first if names_files(self.source) and isinstance(first, TrackRun) and not others else None
+        if others or not names_files(self.source):
+            return None
+        return first if isinstance(first, TrackRun) and len(first.files) == 1 else None
 
     def runs(self) -> list[Run]:
         return self._runs
@@ -46,7 +49,7 @@ class Request:
         if not self.is_dataset:
             self._refuse_where()
             if names_files(source):
-                return [*read_runs(paths_of(source), read_options(self.options))]
+                return [*read_runs(paths_of(source), read_options(self.options), self.join)]
             if isinstance(source, np.ndarray | dict):
                 return [formats.read(source, **self.options)]
         if self.options:

@@ -34,6 +34,22 @@ def test_pieces_are_one_run_on_the_command_line(tmp_path):
     assert header[0] == "frame" and [row[0] for row in rows[::2]] == ["0", "100", "200"]
 
 
+@pytest.mark.parametrize(("option", "joined"), [([], True), (["--no-join"], False)])
+def test_joining_is_announced_and_can_be_declined(tmp_path, option, joined):
+    words = ["predict", MODEL, *AWKWARD.glob("per-frame.*"), "-o", tmp_path / "out.csv", *option]
+    assert (
+        "3 files are pieces of one run" in CliRunner().invoke(app, list(map(str, words))).output
+    ) == joined
+    assert (tmp_path / "out.csv").read_text().startswith("frame," if joined else "run,")
+
+
+def test_a_table_in_two_files_is_one_run(saved):
+    files = [saved(f"frame,track,x,y\n{t},7,1,1.{t}\n{t},9,5,5\n", f"{t}.csv") for t in (3, 4)]
+    prediction = mlrun.predict(MODEL, files)
+    assert "run" not in prediction.columns
+    assert prediction["frame"].tolist() == [3, 3, 4, 4] and prediction["particle"].tolist() == [7, 9, 7, 9]
+
+
 @pytest.mark.parametrize(
     ("name", "frames"), [("split-track.csv", [0, 0, 1, 1, 1]), ("blank-rows.csv", [0, 0, 0, 1, 1])]
 )
