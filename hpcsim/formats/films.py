@@ -13,7 +13,7 @@ from hpcsim.formats.species import number_species
 from hpcsim.formats.tracks import Tracks, window_of
 
 _FEWEST = 10  # detections, where only they tell that two stills belong together
-_MOST_RIVALS = 64  # films that a table is compared with, so that the cost stays linear in the files
+_MOST_RIVALS = 4  # films whose detections a table is compared with: those with the closest names
 
 
 def into_films(tables: Sequence[Tracks], join: bool | None) -> list[list[Tracks]]:
@@ -25,9 +25,9 @@ def into_films(tables: Sequence[Tracks], join: bool | None) -> list[list[Tracks]
                 f"{films[0][-1].files[0]} and {table.files[0]} are not pieces of one film: the second must "
                 "have the same columns, and later frames. Read each alone."
             )
-        rivals = films[-_MOST_RIVALS:] if films and _is_later(films[0][0], table) else films[-1:]
-        fitting = (film for film in rivals if join or (join is None and _goes_on(film[-1], table)))
-        if film := next(fitting, None):
+        if join and films:
+            films[0].append(table)
+        elif join is None and (film := _continued(films, table)):
             film.append(table)
         else:
             films.append([table])
@@ -59,6 +59,14 @@ def as_one_table(film: Sequence[Tracks], window: Sequence[float] | None) -> Trac
     origin, box = window_of(columns["positions"], window)
     files = tuple(part.files[0] for part in parts)
     return replace(film[0], files=files, origin=origin, box=box, type_names=type_names, **columns)  # type: ignore[arg-type]
+
+
+def _continued(films: list[list[Tracks]], table: Tracks) -> list[Tracks] | None:
+    """The film that `table` goes on from. A still with no later number can only follow the one before it."""
+    name = _name(table)
+    rivals = [film for film in reversed(films) if _is_later(film[-1], table)] or films[-1:]
+    rivals.sort(key=lambda film: _name(film[-1]).unlikeness(name))
+    return next((film for film in rivals[:_MOST_RIVALS] if _goes_on(film[-1], table)), None)
 
 
 def _by_row(table: Tracks) -> list[str]:

@@ -32,6 +32,10 @@ class Name(NamedTuple):
         triples = zip(self.words, self.numbers, other.numbers, strict=False)
         return [triple for triple in triples if triple[1] != triple[2]]
 
+    def unlikeness(self, other: "Name") -> tuple[bool, int]:
+        """a/dump.200 is more like a/dump.100 than like b/dump.100."""
+        return self.words != other.words, len(self.differences(other))
+
     def is_other_replica(self, other: "Name") -> bool:
         return self.words == other.words and any(
             _REPLICA.search(word) for word, _, _ in self.differences(other)
@@ -77,7 +81,7 @@ def into_runs(pieces: list[Piece]) -> list[list[Piece]]:
     latest: list[Piece] = []
     for piece in _in_order(pieces):
         earlier = [chain for chain in chains if chain[-1].start < piece.start and chain[-1].end <= piece.end]
-        earlier.sort(key=lambda chain: _unlikeness(chain[-1], piece))
+        earlier.sort(key=lambda chain: chain[-1].split_name.unlikeness(piece.split_name))
         found = next((chain for chain in earlier if _goes_on(chain[-1], piece)), None)
         if found is None and latest and _goes_on_uncounted(latest[-1], piece):
             found = latest
@@ -111,11 +115,6 @@ def in_one_run(pieces: list[Piece]) -> list[Piece]:
 
 def _in_order(pieces: list[Piece]) -> list[Piece]:
     return sorted(pieces, key=lambda piece: (piece.start, piece.split_name))
-
-
-def _unlikeness(one: Piece, other: Piece) -> tuple[bool, int]:
-    """Of their names: a/dump.200 is more like a/dump.100 than like b/dump.100."""
-    return one.split_name.words != other.split_name.words, len(one.split_name.differences(other.split_name))
 
 
 def _goes_on(before: Piece, after: Piece) -> bool:

@@ -61,3 +61,10 @@ def test_the_user_decides_where_only_the_frame_numbers_go_on(saved, tmp_path):
         hpcsim.import_files(files, tmp_path / "out")
     for join, runs in ((True, 1), (False, 2)):
         assert len(hpcsim.import_files(files, tmp_path / str(join), join=join).dataset) == runs
+
+
+def test_many_films_in_pieces_each_find_their_own(saved, tmp_path):
+    files = [
+        saved(table(film(k), range(t, t + 4)), f"well{k}/from{t}.csv") for k in range(70) for t in (0, 4)
+    ]
+    assert [run.frames for run in hpcsim.import_files(files, tmp_path / "out").dataset] == [8] * 70
