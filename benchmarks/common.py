@@ -10,6 +10,7 @@ import platform
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -137,3 +138,16 @@ def save(name: str, results: Mapping[str, Any]) -> Path:
     path.write_text(json.dumps(record, indent=1, default=lambda value: value.tolist()) + "\n")
     print(f"saved {path}", flush=True)
     return path
+
+
+def run_parts(description: str | None, name: str, parts: Mapping[str, Callable[[Path, bool], Any]]) -> None:
+    """Print and save the rows of the parts on the command line. Each is given a folder, and `--quick`."""
+    options = parser(description)
+    options.add_argument("parts", nargs="*")
+    options.add_argument("--folder", type=Path)
+    given = options.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in choose(given.parts, parts, options):
+            rows = parts[part](given.folder or Path(scratch), given.quick)
+            table(rows)
+            save(f"{name}-{part}", {"rows": rows})

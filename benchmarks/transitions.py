@@ -10,11 +10,9 @@ With --folder the simulations are kept there, and used again.
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -117,18 +115,5 @@ def speed(folder, quick):
     return rows
 
 
-def main():
-    parts = {"null": null, "travel": travel, "speed": speed}
-    options = common.parser(__doc__)
-    options.add_argument("parts", nargs="*")
-    options.add_argument("--folder", type=Path)
-    given = options.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in common.choose(given.parts, parts, options):
-            rows = parts[name](given.folder or Path(scratch), given.quick)
-            common.table(rows)
-            common.save(f"transitions-{name}", {"rows": rows})
-
-
 if __name__ == "__main__":
-    main()
+    common.run_parts(__doc__, "transitions", {"null": null, "travel": travel, "speed": speed})

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 _NAMES = {
     "learn": "mlrun.pipeline",
     "predict": "mlrun.prediction",
+    "refine": "mlrun.refinement",
     "run": "mlrun.pipeline",
     "score": "mlrun.phases.scoring",
 }
@@ -19,6 +20,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from mlrun.pipeline import learn as learn
     from mlrun.pipeline import run as run
     from mlrun.prediction import predict as predict
+    from mlrun.refinement import refine as refine
 
 
 def __getattr__(name: str) -> Any:

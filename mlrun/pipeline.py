@@ -10,9 +10,11 @@ from typing import Any
 
 import hpcsim
 from hpcsim import backends, parallel
-from hpcsim.errors import DataError, require_installed
+from hpcsim.errors import DataError, InputError, require_installed
 from hpcsim.files import user_path
+from hpcsim.schema import Strict
 from hpcsim.study import Study
+from hpcsim.study.melting import MeltingSettings
 from hpcsim.sweep import study_for
 from mlrun import methods, results
 from mlrun.results.values import Value
@@ -30,10 +32,16 @@ def run(
 ) -> dict[str, Any]:
     """Simulate a study into a folder, then learn from it. Calling it again resumes either part."""
     study = study_for(study, output)
-    if "melting" in methods.choose(study, (), None, settings or {}):
+    melting = methods.choose(study, (), None, settings or {}).get("melting")
+    if melting:
         require_installed("torch", extra="networks")  # now, not after the simulation
     methods.check(study, output, settings or {})
-    hpcsim.simulate(study, output, device=device)
+    if isinstance(melting, MeltingSettings) and melting.tolerance:
+        from mlrun.refinement import refine
+
+        refine(study, output, device, melting)
+    else:
+        hpcsim.simulate(study, output, device=device)
     return learn(output, device, settings)
 
 
@@ -56,10 +64,7 @@ def learn(
             f"again completes it, and `hpcsim status {folder}` shows how far it is."
         )
     chosen = methods.choose(dataset.study, dataset, method, settings or {})
-    found = {
-        name: importlib.import_module(_PACKAGES[name]).learn(dataset, values, folder, device)
-        for name, values in chosen.items()
-    }
+    found = {name: _apply(name, values, dataset, device) for name, values in chosen.items()}
     content: dict[str, Any] = {}
     if world.is_root:
         from mlrun import report
@@ -77,6 +82,18 @@ def learn(
         results.write(folder, content)
         report.write(folder)
     return world.bcast(content)
+
+
+def _apply(method: str, settings: Strict, dataset: hpcsim.Dataset, device: str) -> Any:
+    package = importlib.import_module(_PACKAGES[method])
+    if not (isinstance(settings, MeltingSettings) and settings.tolerance):
+        return package.learn(dataset, settings, dataset.path, device)
+    if dataset.study is None:
+        raise InputError("A tolerance is met by simulating more, and imported data cannot be. Remove it.")
+    from mlrun.refinement import replay
+
+    refined = replay(dataset.study, dataset.path, settings, device)
+    return refined.completing(package.learn(dataset, settings, dataset.path, device, refined.surveys))
 
 
 def _still_valid(folder: Path, data: Data) -> dict[str, Value]:

@@ -13,11 +13,20 @@ from hpcsim.cli.arguments import DeviceOption, FolderArgument, OutputOption, Stu
 def simulate(study: StudyArgument, output: OutputOption, device: DeviceOption = "auto") -> None:
     """Simulate a study into DIR/data.h5. Running it again resumes.
 
+    A study with a tolerance is simulated in rounds, until its transitions converge.
+
     Exit status: 0 when complete, 75 when a signal stopped it after a commit, 1 when runs failed.
     """
     from hpcsim import sweep
+    from hpcsim.sweep.preparation import study_for
 
-    sweep.simulate(study, output, device)
+    loaded = study_for(study, output)
+    if loaded.melting and loaded.melting.tolerance:
+        import mlrun
+
+        mlrun.refine(loaded, output, device)
+    else:
+        sweep.simulate(loaded, output, device)
 
 
 def init(

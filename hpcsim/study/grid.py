@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
+
 from hpcsim.errors import InputError
 
 MAX_RUNS = 100_000
+FIRST_POINTS = 9
 _RANGE = "{ from = 310, to = 390, step = 10 }"
 
 
@@ -24,6 +27,27 @@ def expand(base: Mapping[str, Any], blocks: Sequence[Mapping[str, Any]]) -> Iter
     for grid in grids or [{}]:
         for values in itertools.product(*grid.values()):
             yield {**base, **dict(zip(grid, values, strict=True))}
+
+
+def is_bare(value: Any) -> bool:
+    """Whether this is a range with no step, which a tolerance fills in."""
+    return isinstance(value, dict) and set(value) == {"from", "to"}
+
+
+def first_points(where: str, table: Mapping[str, Any]) -> list[float]:
+    """The coarse grid of a bare range: by equal ratios if it spans a factor of 3, else by equal steps."""
+    _check_numbers(where, table)
+    low, high = sorted(table.values())
+    if low == high:
+        raise InputError(f"{where}: the range from {low} to {high} is empty.")
+    spread = np.geomspace if 0 < low <= high / 3 else np.linspace
+    points = spread(low, high, FIRST_POINTS)
+    digits = 1 - np.floor(np.log10(np.diff(points))).astype(int)  # Round numbers, to a tenth of a step.
+    return [
+        float(low),
+        *(round(float(x), int(d)) for x, d in zip(points[1:-1], digits, strict=False)),
+        float(high),
+    ]
 
 
 def _axis(where: str, value: Any) -> list[Any]:
@@ -44,10 +68,15 @@ def _range(where: str, table: Mapping[str, Any]) -> list[Any]:
     """from, from + step, ... up to and including `to`, in decimal arithmetic so that 3 x 0.1 is 0.3."""
     if set(table) != {"from", "to", "step"}:
         found = ", ".join(table) or "none"
-        raise InputError(f"{where}: a range has the keys from, to and step (found: {found}), as in {_RANGE}.")
-    for key, value in table.items():
-        if type(value) not in (int, float) or not abs(value) < 1e300:
-            raise InputError(f"{where}: `{key}` must be a finite number, not {value!r}.")
+        hint = (
+            " Only a whole axis may have no step, and only with [melting] tolerance."
+            if is_bare(table)
+            else ""
+        )
+        raise InputError(
+            f"{where}: a range has the keys from, to and step (found: {found}), as in {_RANGE}.{hint}"
+        )
+    _check_numbers(where, table)
     first, last, step = (Decimal(repr(table[key])) for key in ("from", "to", "step"))
     if step == 0 or (last - first) / step < 0:
         sign = "negative" if last < first else "positive"
@@ -56,6 +85,12 @@ def _range(where: str, table: Mapping[str, Any]) -> list[Any]:
     _within_limit(where, count)
     number = int if type(table["from"]) is type(table["step"]) is int else float
     return [number(first + index * step) for index in range(count)]
+
+
+def _check_numbers(where: str, table: Mapping[str, Any]) -> None:
+    for key, value in table.items():
+        if type(value) not in (int, float) or not abs(value) < 1e300:
+            raise InputError(f"{where}: `{key}` must be a finite number, not {value!r}.")
 
 
 def _within_limit(where: str, points: int) -> None:

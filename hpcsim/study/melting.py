@@ -1,4 +1,4 @@
-"""The [melting] table of a study: how `learn` looks for a phase transition. It never affects the data."""
+"""The [melting] table of a study: how `learn` looks for a phase transition. Only a tolerance adds data."""
 
 from __future__ import annotations
 
@@ -22,6 +22,10 @@ class MeltingSettings(Strict):
     """The swept parameter to search along. Default: gamma, or else the one with the most values."""
     phases: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
     """Names of the phases below and above the transition. Default: from what changes there."""
+    tolerance: Annotated[float, Field(ge=1e-4, le=0.5)] | None = None
+    """Half the 95% interval, over the value, to which `run` converges each transition by simulating more."""
+    budget: _Positive | None = None
+    """Minutes after which such a call stops, at the end of a round. The same call carries on."""
 
     network: Literal["invariants", "small", "paper", "alexnet"] = "invariants"
     """The first reads each particle's invariants, the others images. Given `pixels`, the default is small."""

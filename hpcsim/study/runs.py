@@ -69,11 +69,15 @@ class RunSettings(Strict):
             raise InputError('the list is empty. Name a start, such as "lattice", or remove the line')
         return tuple({str(start): start for start in map(_start, starts)}.values())
 
+    @property
+    def names_starts(self) -> bool:
+        return "start" in self.model_fields_set
+
     def for_block(self, changes: Mapping[str, Any]) -> RunSettings:
         for key in changes:
             if key not in _BY_POINT:
                 raise InputError(f"{key!r} cannot differ between points: {suggest(key, _BY_POINT)}")
-        return RunSettings(**{**dict(self), **changes})
+        return RunSettings(**{**{key: getattr(self, key) for key in self.model_fields_set}, **changes})
 
     def of_runs(self, seed: int) -> dict[str, Any]:
         """What these settings give to each run, whatever its start."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from hpcsim import models
 from hpcsim.errors import InputError
 from hpcsim.schema import Strict, suggest
-from hpcsim.study import grid, source
+from hpcsim.study import grid, source, tolerance
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.study.runs import PlannedRun, RunSettings, label, run_identity
@@ -19,6 +19,7 @@ from hpcsim.study.runs import PlannedRun, RunSettings, label, run_identity
 _SETTINGS = "[run]"  # stands for a block's own settings among its parameters; no parameter has this name
 _SECTIONS = ("seed", "model", "sweep", "run", "melting", "mixture")
 Settings = TypeVar("Settings", bound=Strict)
+Point = tuple[dict[str, Any], RunSettings]
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,22 @@ class Study:
     swept: tuple[str, ...]  # the parameters that [[sweep]] blocks name
     fixed: tuple[str, ...]  # those that only [model] names
     text: str = field(repr=False)
+    asked: Sequence[Point] = field(repr=False)  # the points as they are written
     first_release: bool = False  # whether the text was read with that release's defaults
+
+    def with_points(self, asked: Sequence[Point]) -> Study:
+        """The same study, asking for these runs instead."""
+        runs = _runs(asked, self.seed, self.swept, self.first_release)
+        points = tuple({id(run.model): run.model for run in runs.values()}.values())
+        return replace(self, points=points, runs=runs, asked=asked)
 
     @property
     def frames(self) -> int:
         return sum(run.frames for run in self.runs.values())
+
+    @property
+    def particle_steps(self) -> int:
+        return sum(run.spec().total_steps(run.frames) * run.model.n for run in self.runs.values())
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -76,7 +88,8 @@ def parse(text: str, first_release: bool = False) -> Study:
                 f"unknown key or table {key!r}: {suggest(key, _SECTIONS)} (only the seed stands above "
                 "the first table; other keys go under [model], [[sweep]], [run], [melting] or [mixture])"
             )
-    for name in ("model", "run"):
+    melting = _settings(MeltingSettings, document, "melting") if "melting" in document else None
+    for name in ("model",) if melting and melting.tolerance else ("model", "run"):
         if name not in document:
             raise InputError(f"the [{name}] table is missing. `hpcsim init` writes a study to start from.")
     seed = document.get("seed", 1)
@@ -86,23 +99,28 @@ def parse(text: str, first_release: bool = False) -> Study:
     for key, value in base.items():
         if isinstance(value, list | dict):
             raise InputError(f"[model] {key} takes one value. Put several values in a [[sweep]] block.")
+    if melting and melting.tolerance:
+        blocks, melting = tolerance.first_round(blocks, melting)
+        given = _table(document, "run") if "run" in document else {}
+        with _within("[run]"):
+            document = {**document, "run": tolerance.with_defaults(given, base, blocks)}
     run = _settings(RunSettings, document, "run")
     blocks = list(_with_own_settings(blocks, run))
     swept = tuple(dict.fromkeys(key for block in blocks for key in block if key != _SETTINGS))
     points = [(params, params.pop(_SETTINGS, run)) for params in grid.expand(base, blocks)]
-    runs = _runs(points, seed, swept, first_release)
     return Study(
         seed=seed,
         run=run,
-        melting=_settings(MeltingSettings, document, "melting") if "melting" in document else None,
+        melting=melting,
         mixture=_settings(MixtureSettings, document, "mixture") if "mixture" in document else None,
-        points=tuple({id(run.model): run.model for run in runs.values()}.values()),
-        runs=runs,
+        points=(),
+        runs={},
         swept=swept,
         fixed=tuple(key for key in base if key not in swept),
         text=text,
+        asked=(),
         first_release=first_release,
-    )
+    ).with_points(points)
 
 
 def _with_own_settings(blocks: Sequence[dict[str, Any]], run: RunSettings) -> Iterator[dict[str, Any]]:
@@ -116,7 +134,7 @@ def _with_own_settings(blocks: Sequence[dict[str, Any]], run: RunSettings) -> It
 
 
 def _runs(
-    points: Sequence[tuple[dict[str, Any], RunSettings]], seed: int, swept: Sequence[str], first_release: bool
+    points: Sequence[Point], seed: int, swept: Sequence[str], first_release: bool
 ) -> dict[str, PlannedRun]:
     """A run that several blocks name is made once, as long as the longest asks."""
     if (count := sum(run.replicas * len(run.start) for _, run in points)) > grid.MAX_RUNS:

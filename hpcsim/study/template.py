@@ -56,7 +56,7 @@ def commented(text: str) -> str:
             for key, value in defaults.items()
             if key not in (*study.fixed, *study.swept) and value is not None
         ],
-        "[run]": [line for key, line in _OPTIONAL_RUN_KEYS.items() if key not in tables["run"]],
+        "[run]": [line for key, line in _OPTIONAL_RUN_KEYS.items() if key not in tables.get("run", {})],
     }
     lines: list[str] = []
     pending: list[str] = []  # comments for the end of the table that is being copied

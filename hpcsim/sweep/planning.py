@@ -19,6 +19,7 @@ from hpcsim.sweep.wording import counted, duration, first_few
 _TRIAL_SECONDS = 0.7  # the least that the last, longest trial takes
 _TRIAL_RUNS_PER_UNIT = 4
 _MULTIPROCESSORS = 108  # an A100's; assumed where there is no GPU to ask
+_FIRST_ROUND = "This is the first round only. Meeting the tolerance takes several times as much, or more."
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,10 @@ def plan(
         free_bytes=disk.free_bytes(folder.path if folder else Path()),
         useful_ranks=ranks,
         useful_gpus=math.ceil(ranks / per_gpu),
-        notes=tuple(first_few(study.notes)),
+        notes=(
+            *first_few(study.notes),
+            *([_FIRST_ROUND] if study.melting and study.melting.tolerance else []),
+        ),
     )
     if backend is None:
         return result

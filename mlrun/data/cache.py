@@ -18,6 +18,10 @@ Arrays = dict[str, np.ndarray]
 _READING = threading.Lock()  # NumPy parses headers with `ast`, which Python 3.11 cannot do on two threads.
 
 
+def melting_cache(out: Path | None) -> Path | None:
+    return out / "cache" / "melting" if out else None
+
+
 def digest(*items: Any) -> str:
     """A key for arrays, by their content, and for anything else by its repr."""
     state = hashlib.sha256()

@@ -30,7 +30,7 @@ def label(where: Mapping[str, Any]) -> str:
     return ", ".join(parts) or "all runs"
 
 
-def swept(runs: Sequence[Run]) -> dict[str, int]:
+def swept(runs: Sequence[Run] | Sequence[models.Model]) -> dict[str, int]:
     """The parameters that differ between runs, each with its number of values.
 
     Left out are those that only follow others, as the default Yukawa cutoff follows the screening.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -10,6 +11,12 @@ from hpcsim import backends, parallel
 
 T = TypeVar("T")
 _MOST_THREADS = 4  # More only queue for the interpreter's lock.
+
+
+def say(message: str) -> None:
+    """Progress, once for all ranks."""
+    if parallel.world().is_root:
+        print(message, file=sys.stderr, flush=True)
 
 
 def for_each(function: Callable[[Any], T], items: Sequence[Any], device: str) -> list[T]:

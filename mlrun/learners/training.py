@@ -8,7 +8,6 @@ the ranks' shares of a batch need not be equal and nothing is padded.
 from __future__ import annotations
 
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,17 +20,13 @@ from torch import nn
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from mlrun.data.cache import Arrays, Entry, digest
+from mlrun.data.sharing import say
 from mlrun.learners import ranks
 from mlrun.learners.networks import Design
 from mlrun.representations.examples import Batch, Examples
 
 CHECKPOINT_SECONDS = 120.0
 _PROGRESS_SECONDS = 20.0
-
-
-def say(message: str) -> None:
-    if parallel.world().is_root:
-        print(message, file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)

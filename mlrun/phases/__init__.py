@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from mlrun.phases.wording import summary
 
 if TYPE_CHECKING:
     from hpcsim.trajectory import Run
+    from mlrun.phases.change import Survey
     from mlrun.results.melting import Melting
 
 __all__ = ["learn", "summary"]
@@ -23,14 +24,18 @@ def learn(
     settings: MeltingSettings | None = None,
     out: str | Path | None = None,
     device: str = "auto",
+    surveyed: Sequence[Survey] = (),
 ) -> Melting:
     """The "melting" part of results.json for any runs. Every rank calls this and gets the same answer.
 
     With `out`, the criterion is saved there, as is the cache that lets an interrupted call resume.
+    `surveyed` are sweeps whose transitions have been judged already; then only their runs are used.
     """
     # torch's threads spin by default, which made learning many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     require("torch", extra="networks")
     from mlrun.phases.analysis import analyse
 
-    return analyse(dataset, settings or MeltingSettings(), None if out is None else Path(out), device)
+    return analyse(
+        dataset, settings or MeltingSettings(), None if out is None else Path(out), device, surveyed
+    )

@@ -10,8 +10,8 @@ import numpy as np
 from hpcsim import observables, parallel
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
-from mlrun.data.sharing import for_each
-from mlrun.learners import ranks, training
+from mlrun.data.sharing import for_each, say
+from mlrun.learners import ranks
 from mlrun.papers import melting as paper
 from mlrun.phases import change, confusion, empirical, evaluation, pictures, probe, sizes, wording
 from mlrun.phases.criterion import learning as criterion
@@ -22,12 +22,21 @@ from mlrun.representations import images, invariants
 from mlrun.results.melting import Confusion, Evaluation, Melting
 
 
-def analyse(dataset: Iterable[Run], settings: MeltingSettings, out: Path | None, device: str) -> Melting:
+def analyse(
+    dataset: Iterable[Run],
+    settings: MeltingSettings,
+    out: Path | None,
+    device: str,
+    surveyed: Sequence[change.Survey] = (),
+) -> Melting:
     study = getattr(dataset, "study", None)
-    sweeps, notes = usable_sweeps(list(dataset), settings)
+    sweeps, notes = usable_sweeps(
+        [run for each in surveyed for run in each.sweep.runs] or list(dataset), settings
+    )
+    known = {each.sweep.label: each for each in surveyed}
     setup = Setup(settings, ranks.torch_device(device), study.seed if study else 0, out)
     along, kind, size = sweeps[0].along, setup.device.type, parallel.world().size
-    training.say(
+    say(
         f"Learning from {sum(sweep.frames.sum() for sweep in sweeps):,} frames with the {settings.network} "
         f"network on {ranks.describe(setup.device)}{f', {size} ranks' if size > 1 else ''}"
     )
@@ -36,7 +45,7 @@ def analyse(dataset: Iterable[Run], settings: MeltingSettings, out: Path | None,
     with ranks.process_group(setup.device):
         for sweep in sweeps:
             described = invariants.describe(sweep.runs, setup.cache, kind)
-            surveys.append(change.survey(sweep, described, _drifting(sweep, kind)))
+            surveys.append(known.get(sweep.label) or change.survey(sweep, described, _drifting(sweep, kind)))
             verdicts.append(verdict(surveys[-1]))
             examples = setup.examples(sweep, described)
             tested = confusion.train(setup, sweep, examples)
@@ -45,7 +54,7 @@ def analyse(dataset: Iterable[Run], settings: MeltingSettings, out: Path | None,
             if settings.probe:
                 probes.append(probe.probe(setup, surveys[-1], examples))
             del examples  # Its pages may fill the device.
-            training.say(f"  sweep {len(entries)} of {len(sweeps)} learnt ({sweep.label})")
+            say(f"  sweep {len(entries)} of {len(sweeps)} learnt ({sweep.label})")
         named = next(filter(None, map(change.phase_names, surveys)), [f"low {along}", f"high {along}"])
         phases = settings.phases or named
         learnt = criterion.establish(setup, surveys, entries, phases, notes)
@@ -96,7 +105,7 @@ def _evaluate(
     device: str,
 ) -> Evaluation | None:
     """A criterion's curves and scores. Where it cannot be measured, a note says why."""
-    training.say(f"  measuring {measure.name}")
+    say(f"  measuring {measure.name}")
     runs = [run for sweep in sweeps for run in sweep.runs]
     values, problems = zip(*for_each(measure.attempt, runs, device), strict=True)
     if any(problems):

@@ -13,7 +13,7 @@ from mlrun.phases.location import Place, locate
 from mlrun.phases.steps import Curve, Step
 from mlrun.phases.sweeps import Sweep
 from mlrun.representations.invariants import Description, order_measures
-from mlrun.results.melting import Transition
+from mlrun.results.melting import Starts, Transition
 
 # The smallest step of each measure that makes a transition. Where several take a step together, the first of
 # them places it. A crystal's frozen defects lower its orientational order by up to about 0.15.
@@ -40,6 +40,8 @@ class Change:
     steps: Mapping[str, Step]  # by measure; the first places it
     strength: float  # the step's size over the least that counts
     converged: bool
+    starts: Starts = "unchecked"
+    hysteresis: float | None = None
 
     @property
     def measures(self) -> list[str]:
@@ -86,6 +88,8 @@ class Survey:
                 high=change.place.high,
                 converged=change.converged,
                 changes=change.measures,
+                starts=change.starts,
+                hysteresis=change.hysteresis,
             )
             for change in self.changes
         ]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hpcsim.errors import InputError
+from hpcsim.models import Model
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
 from mlrun.data import folds
@@ -148,7 +149,7 @@ def usable_sweeps(runs: Sequence[Run], settings: MeltingSettings) -> tuple[list[
     return sweeps, [f"Left out {shortage}" for shortage in shortages]
 
 
-def choose_along(runs: Sequence[Run], wanted: str | None) -> str:
+def choose_along(runs: Sequence[Run] | Sequence[Model], wanted: str | None) -> str:
     """The parameter to search along: the one asked for, or the paper's, or the one with the most values."""
     counts = {
         name: count

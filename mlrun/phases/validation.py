@@ -13,7 +13,7 @@ from torch import nn
 
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Arrays
+from mlrun.data.cache import Arrays, melting_cache
 from mlrun.learners import networks, ranks, training
 from mlrun.learners.networks import Design
 from mlrun.phases.sweeps import MOST_FOLDS, Sweep
@@ -32,7 +32,7 @@ class Setup:
 
     @property
     def cache(self) -> Path | None:
-        return self.out / "cache" / "melting" if self.out else None
+        return melting_cache(self.out)
 
     def images(self, runs: Sequence[Run], pixels: int | None = None) -> images.Images:
         pixels = pixels or networks.image_side(self.settings, max(run.n for run in runs))

@@ -7,7 +7,7 @@ import numpy as np
 from mlrun.phases import steps
 from mlrun.phases.change import Change, Survey
 from mlrun.phases.peaks import midpoints
-from mlrun.phases.wording import digits
+from mlrun.phases.wording import digits, starts
 from mlrun.results.melting import Answer, Verdict
 
 _ORDERED = 0.6  # orientational or fourfold order, of a crystal
@@ -52,6 +52,7 @@ def _found(along: str, change: Change) -> str:
     spec = digits(place.value, place.high - place.low)
     interval = f"{place.low:{spec}} to {place.high:{spec}}"
     text = f"{along} = {place.value:{spec}} ({interval}) in {', '.join(change.measures)}"
+    text += f", {remark}" if (remark := starts(change)) else ""
     return text if change.converged else f"{text}, NOT CONVERGED"
 
 

@@ -4,9 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mlrun.phases import peaks, steps
-from mlrun.results.melting import CriterionCurve, Evaluation, Melting, Published, SizeFamily
+from mlrun.results.melting import (
+    CriterionCurve,
+    Evaluation,
+    Melting,
+    Published,
+    Refinement,
+    SizeFamily,
+    Transition,
+)
+
+if TYPE_CHECKING:
+    from mlrun.phases.change import Change
 
 
 def digits(value: float, width: float, fewest: int = 4) -> str:
@@ -22,6 +34,8 @@ def summary(melting: Melting) -> list[str]:
         lines.append(f"  {sweep.label}: {sweep.summary}{_published(sweep.paper)}")
         if sweep.advice:
             lines.append(f"    {sweep.advice}")
+    if melting.refinement:
+        lines.append(refinement(melting.refinement))
     if melting.reads_images:
         lines.append("Transition by confusion on images:")
         lines += [f"  {entry.label}: {entry.summary}{_published(entry.paper)}" for entry in melting.confusion]
@@ -35,6 +49,21 @@ def summary(melting: Melting) -> list[str]:
     if melting.evaluation and melting.ceiling is not None:
         lines += [f"Empirical criteria (at most {melting.ceiling:.4f}):", *ranking(melting.evaluation)]
     return lines + [f"Note: {note}" for note in melting.notes]
+
+
+def starts(found: Transition | Change) -> str:
+    """What the other starts showed, if they were tried."""
+    if found.hysteresis is not None:
+        return f"from the half start, as the others disagree (the first gave {found.hysteresis:.4g})"
+    return "" if found.starts == "unchecked" else f"the starts {found.starts}"
+
+
+def refinement(progress: Refinement) -> str:
+    return (
+        f"{'Finished' if progress.finished else 'Stopped'} after {progress.rounds} rounds towards a "
+        f"tolerance of {100 * progress.tolerance:g}%: {progress.runs:,} runs, "
+        f"{progress.particle_steps:.2g} particle-steps."
+    )
 
 
 def _crossing(melting: Melting, curve: CriterionCurve) -> str:

@@ -1,5 +1,6 @@
 """The chapter on a transition along a sweep."""
 
+from mlrun.phases import wording
 from mlrun.phases.wording import digits
 from mlrun.report import melting_diagram as diagram
 from mlrun.report import melting_figures as figures
@@ -87,6 +88,8 @@ def _findings(melting: Melting) -> list[str]:
     findings = _found_from_order(melting) if melting.sweeps else []
     if melting.reads_images:
         findings += _found_from_images(melting)
+    if melting.refinement:
+        findings.append(wording.refinement(melting.refinement))
     scored = [(each.name, each.best, each.best.score or 0) for each in melting.evaluation if each.best]
     if scored:
         top = scored[0][2]
@@ -180,6 +183,7 @@ def _transitions(melting: Melting) -> Table:
             sweep.label,
             *_place(found),
             ", ".join(found.changes),
+            wording.starts(found) or ABSENT,
             *_comparison(found.value, sweep.paper),
             _state(found.converged),
         ]
@@ -187,7 +191,7 @@ def _transitions(melting: Melting) -> Table:
         for found in melting.transitions_of(sweep)
     ]
     star = f"{symbol(melting.along)}*"
-    header = ["Sweep", star, "95% interval", "What changes", "Published", "Difference", "State"]
+    header = ["Sweep", star, "95% interval", "What changes", "Starts", "Published", "Difference", "State"]
     return Table(
         "Transitions", header, rows, "A transition lies where the first measure named changes fastest."
     )

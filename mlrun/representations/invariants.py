@@ -85,8 +85,8 @@ def describe(runs: Sequence[Run], cache: Path | None, device: str) -> list[Descr
     """Collective. Each run is described once, by one rank, and remembered in `cache`."""
 
     def remembered(run: Run) -> Description:
-        name = ("invariants", run.name, sorted(run.params.items()), run.replica)
-        entry = Entry.of(cache, name, run.fingerprint(), run.frames, run.periodic, run.types)
+        name = ("invariants", run.name, sorted(run.params.items()), run.replica, run.frames)
+        entry = Entry.of(cache, name, run.fingerprint(), run.periodic, run.types)
         if (arrays := entry.load()) is None:
             entry.save(arrays := vars(_describe(run, device)))
         return Description(**arrays)

@@ -9,6 +9,7 @@ from pydantic import ConfigDict
 from mlrun.results.values import Numbers, Value, Where
 
 Answer = Literal["found", "none", "undecided"]
+Starts = Literal["unchecked", "agree", "disagree", "half"]
 
 
 class OfSweep(Value):
@@ -31,6 +32,8 @@ class Transition(OfSweep):
     high: float
     converged: bool
     changes: list[str]  # The first of these measures places it.
+    starts: Starts = "unchecked"  # whether other starts agree; or "half", if that start had to decide
+    hysteresis: float | None = None  # then, where the first start put it
 
     @property
     def error(self) -> float:
@@ -197,6 +200,16 @@ class PublishedLine(Value):
     points: list[PublishedPoint]
 
 
+class Refinement(Value):
+    """What a study with a tolerance has taken so far."""
+
+    tolerance: float
+    rounds: int
+    runs: int
+    particle_steps: int
+    finished: bool  # False if a budget or a signal stopped it
+
+
 class Melting(Value):
     along: str
     across: str | None  # the phase diagram's other axis
@@ -207,6 +220,7 @@ class Melting(Value):
     method: list[str] = []
     transitions: list[Transition] = []  # Format 1 has neither these nor `sweeps`.
     sweeps: list[Verdict] = []
+    refinement: Refinement | None = None
     confusion: list[Confusion]
     criterion: Criterion | None
     evaluation: list[Evaluation]

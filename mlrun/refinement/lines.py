@@ -1,0 +1,76 @@
+"""A line is one sweep as it is being refined: which runs it has, and how to ask for more."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hpcsim.study import Study
+from hpcsim.study.runs import RunSettings, StoredStart
+
+Start = str | StoredStart
+HALF = "half"
+_OTHER_START = "random"  # checks the lattice, where a study names no start
+
+
+@dataclass(frozen=True)
+class Effort:
+    replicas: int
+    frames: int
+
+    def __or__(self, other: Effort) -> Effort:
+        return Effort(max(self.replicas, other.replicas), max(self.frames, other.frames))
+
+
+@dataclass(frozen=True)
+class Line:
+    along: str
+    params: Mapping[str, Any]  # the others, as the study writes them
+    run: RunSettings
+    starts: tuple[Start, ...]  # The first places the transitions, and the others check them.
+    efforts: Mapping[tuple[str, float], Effort]  # by the name of a start, and a point
+    searches: int = 0  # rounds that have been spent on looking for a transition
+    overruled: Mapping[str, list[float]] = field(default_factory=dict)  # by start, what it gave before HALF
+
+    @property
+    def base(self) -> Effort:
+        return Effort(self.run.replicas, self.run.frames)
+
+    def points(self, start: Start | None = None) -> dict[float, Effort]:
+        """In order, for one start: by default the first."""
+        name = str(start or self.starts[0])
+        return {x: self.efforts[key, x] for key, x in sorted(self.efforts) if key == name}
+
+    def with_effort(self, points: Iterable[float], effort: Effort, start: Start | None = None) -> Line:
+        """The line with at least this effort at these points."""
+        keys = [(str(start or self.starts[0]), float(x)) for x in points]
+        return replace(
+            self, efforts={**self.efforts, **{key: self.efforts.get(key, effort) | effort for key in keys}}
+        )
+
+    def asked(self) -> list[tuple[dict[str, Any], RunSettings]]:
+        """Its points, as a study takes them."""
+        starts = {str(start): start for start in (*self.run.start, *self.starts, _OTHER_START)}
+        return [
+            ({**self.params, self.along: x}, self.run.for_block({**vars(effort), "start": starts[name]}))
+            for (name, x), effort in self.efforts.items()
+        ]
+
+
+def first_lines(study: Study, along: str) -> list[Line]:
+    """The study's own points, from the first of their starts."""
+    lines: dict[str, Line] = {}
+    for params, run in study.asked:
+        others = {name: value for name, value in params.items() if name != along}
+        starts = run.start if run.names_starts else (*run.start, _OTHER_START)
+        line = lines.get(key := repr(sorted(others.items())), Line(along, others, run, starts, {}))
+        lines[key] = line.with_effort([params[along]], Effort(run.replicas, run.frames))
+    return list(lines.values())
+
+
+def halfway(low: float, high: float) -> float:
+    """A round number near the middle; on a wide, positive stretch, near the geometric middle."""
+    middle = math.sqrt(low * high) if 0 < low < high / 1.2 else (low + high) / 2
+    return round(middle, 1 - math.floor(math.log10((high - low) / 1.5)))

@@ -1,0 +1,188 @@
+"""Whether one transition has converged, and if not, what to add."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mlrun.phases.change import Change, Survey
+from mlrun.phases.location import Place, locate
+from mlrun.refinement.lines import Effort, Line, Start, halfway
+from mlrun.results.melting import Starts
+
+# In multiples of the frames of the first runs:
+_PATIENCE = 8  # A start that is still in the wrong phase after this long is stuck there.
+_LONG = 16  # From here on, scatter is met with more replicas first.
+_LONGEST = 256
+_MOST_REPLICAS = 16
+_FOLLOWERS = 5  # tolerances, to which the steps of other measures are resolved
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a line's runs show."""
+
+    survey: Survey
+    earlier: Survey  # of the first half of every run
+    level: Callable[[Start, float, str], float]  # a measure's mean at a point, from one of the other starts
+
+
+@dataclass(frozen=True)
+class Trial:
+    line: Line
+    evidence: Evidence
+    change: Change
+    allowed: float  # half the width that the interval may have
+
+    def judged(self) -> Change:
+        """The transition, with an interval that also covers what its start may still contribute."""
+        converged = (
+            self._is_narrow and self._is_steady and (self._starts == "agree" or len(self.line.starts) == 1)
+        )
+        overruled = [value for values in self.line.overruled.values() for value in values]
+        return replace(
+            self.change,
+            place=self._widened,
+            converged=converged,
+            starts="half" if overruled else self._starts,
+            hysteresis=min(overruled, key=lambda value: abs(value - self.change.place.value), default=None),
+        )
+
+    def improve(self, line: Line) -> Line:
+        """`line`, with what this transition needs next: points, time or replicas."""
+        if self._starts == "disagree":  # Either start may be the slow one, so both go on where they differ.
+            for other, x, lead in self._leads():
+                for start in (line.starts[0], other) if lead < 0 else ():
+                    line = line.with_effort([x], self._longer(self.line.points(other)[x]), start)
+            return line
+
+        place, effort, added = self.change.place, self._effort, []
+        biased = sum(self._bias) > (place.high - place.low) / 2
+        middles = self._middles(place, self.allowed)
+        if biased and not self._is_narrow:
+            effort = self._longer(effort)
+        elif self._is_narrow:
+            effort = effort if self._is_steady else self._longer(effort)
+        elif middles and not place.limited_by_runs:
+            added = middles
+        elif effort.frames >= _LONG * line.base.frames and effort.replicas < _MOST_REPLICAS:
+            effort = replace(effort, replicas=2 * effort.replicas)
+        else:
+            effort = self._longer(effort)
+
+        for start in line.starts:
+            line = line.with_effort([*self._core, *added], effort, start)
+        # Short runs beside long ones would bend the curve, so the rest of the step follows at a distance.
+        step = self.change.step
+        line = line.with_effort(self._points[step.first : step.last + 1], Effort(1, effort.frames // 4))
+        return line.with_effort(self._to_part_followers(), line.base)
+
+    def is_stuck(self) -> bool:
+        """Whether another start stays deep in the wrong phase, as at a first-order transition."""
+        long = _PATIENCE * self.line.base.frames
+        return any(
+            lead < -self.change.step.size / 4 and self.line.points(start)[x].frames >= long
+            for start, x, lead in self._leads()
+        )
+
+    @property
+    def _points(self) -> np.ndarray:
+        return self.evidence.survey.sweep.points
+
+    def _level(self, x: float | list[float]) -> np.ndarray:
+        """The measure that places the transition, from the first start."""
+        return np.interp(x, self._points, self.evidence.survey.curves[self.change.measures[0]].mean)
+
+    @cached_property
+    def _beside(self) -> list[float]:
+        """The nearest point on each side that lies beyond the tolerance."""
+        value, points = self.change.place.value, self._points
+        below, above = points[points <= value - self.allowed], points[points >= value + self.allowed]
+        return [*below[-1:].tolist(), *above[:1].tolist()]
+
+    @cached_property
+    def _core(self) -> list[float]:
+        """The points that place the transition, and those beside it."""
+        place = self.change.place
+        ends = [*self._points[[place.first, place.last]], *self._beside]
+        return self._points[(self._points >= min(ends)) & (self._points <= max(ends))].tolist()
+
+    @cached_property
+    def _effort(self) -> Effort:
+        """The greater of those at the two points that the transition lies between."""
+        above = int(np.searchsorted(self._points[1:-1], self.change.place.value)) + 1
+        efforts = list(self.line.points().values())
+        return efforts[above - 1] | efforts[above]
+
+    def _longer(self, effort: Effort) -> Effort:
+        return replace(effort, frames=min(2 * effort.frames, _LONGEST * self.line.base.frames))
+
+    def _middles(self, place: Place, finest: float) -> list[float]:
+        """The middles of the gaps in a place's interval that are wider than `finest`."""
+        gaps = itertools.pairwise(self._points.tolist())
+        return [halfway(a, b) for a, b in gaps if b > place.low and a < place.high and b - a > finest]
+
+    def _to_part_followers(self) -> Iterator[float]:
+        """Another measure's step may be a transition of its own, which a finer grid would set apart."""
+        survey = self.evidence.survey
+        for name, step in list(self.change.steps.items())[1:]:
+            if step.size >= survey.least.get(name, np.inf):
+                yield from self._middles(locate(survey.curves[name], step), _FOLLOWERS * self.allowed)
+
+    @cached_property
+    def _drift(self) -> float | None:
+        """How far it has moved since the runs were half as long; None if they showed none."""
+        moves = (self.change.place.value - other.place.value for other in self.evidence.earlier.changes)
+        return min(moves, key=abs, default=None)
+
+    @property
+    def _is_steady(self) -> bool:
+        return self._drift is not None and abs(self._drift) <= self.allowed
+
+    @cached_property
+    def _bias(self) -> tuple[float, float]:
+        """How far below and above its place the truth may lie, for all that the start still contributes.
+
+        A crystal and a liquid approach it from opposite sides, so it lies between their curves. The area
+        between those, over the height of the step, is a distance. A lone start may drift as far again.
+        """
+        shifts = [0.0] if len(self.line.starts) > 1 else [0.0, self._drift or 0.0]
+        for start in self.line.starts[1:]:
+            if len(points := [x for x in self._core if x in self.line.points(start)]) > 1:
+                own = self._level(points)
+                other = [self.evidence.level(start, x, self.change.measures[0]) for x in points]
+                ahead = self.change.step.sign * (own - other) / max(np.ptp(own), self.change.step.size / 4)
+                shifts += [float(np.trapezoid(part(ahead, 0), points)) for part in (np.minimum, np.maximum)]
+        return -min(shifts), max(shifts)
+
+    @cached_property
+    def _widened(self) -> Place:
+        place, (below, above) = self.change.place, self._bias
+        return replace(
+            place, value=place.value + (above - below) / 2, low=place.low - below, high=place.high + above
+        )
+
+    @property
+    def _is_narrow(self) -> bool:
+        return self._widened.high - self._widened.low <= 2 * self.allowed
+
+    def _leads(self) -> Iterator[tuple[Start, float, float]]:
+        """For each other start and point beside, how far its runs lie on the right side of the transition."""
+        value, name = self.change.place.value, self.change.measures[0]
+        for start, x in itertools.product(self.line.starts[1:], self._beside):
+            if x in self.line.points(start):
+                side = self.change.step.sign * np.sign(x - value)
+                yield start, x, float(side * (self.evidence.level(start, x, name) - self._level(value)))
+
+    @cached_property
+    def _starts(self) -> Starts:
+        """Whether the other starts put the transition between the points beside it too."""
+        if any(lead < 0 for _, _, lead in self._leads()):
+            return "disagree"
+        others = self.line.starts[1:]
+        checked = others and all(x in self.line.points(start) for start in others for x in self._core)
+        return "agree" if checked else "unchecked"

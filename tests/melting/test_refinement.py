@@ -1,0 +1,202 @@
+"""Studies with a tolerance: their first round, the decisions of later ones, and stopping and resuming."""
+
+import subprocess
+import sys
+
+import launch
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import hpcsim
+import mlrun
+from hpcsim import study
+from hpcsim.errors import InputError
+from hpcsim.trajectory import ArrayRun
+from mlrun import results
+from mlrun.phases import change
+from mlrun.phases.sweeps import sweeps_along
+from mlrun.refinement import judging
+from mlrun.refinement.lines import first_lines, halfway
+from mlrun.refinement.settling import settling_frames
+from mlrun.refinement.trial import Evidence
+from mlrun.representations.invariants import Description, columns
+
+STUDY = """
+[model]
+kind = "yukawa"
+n = 100
+[[sweep]]
+gamma = { from = 60, to = 600 }
+[run]
+frames = 40
+[melting]
+tolerance = 0.08
+compare = []
+criterion = false
+epochs = 1
+"""
+
+
+def test_a_bare_range_starts_as_a_coarse_grid_and_needs_no_run_table():
+    found = study.parse(STUDY.replace("[run]\nframes = 40", ""))
+    assert [model.gamma for model in found.points] == pytest.approx(np.geomspace(60, 600, 9), rel=0.02)
+    assert (found.melting.along, found.run.equilibrate, found.run.frame_interval) == ("gamma", 0, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("tolerance = 0.08", "", "only with .melting. tolerance"),
+        ("to = 600 }", "to = 600 }\nf = { from = 0, to = 4 }", "refines one parameter"),
+        ("gamma = {", "n = {", "cannot refine n"),
+        ("to = 600", "to = 60", "is empty"),
+        ("frames = 40", "frames = 10", "40 or more"),
+    ],
+)
+def test_what_cannot_be_refined_is_refused(old, new, message):
+    with pytest.raises(InputError, match=message):
+        study.parse(
+            STUDY.replace(old, new).replace("[run]", "[run]\nequilibrate = 0.0\nframe_interval = 1.0")
+        )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_new_point_lies_well_inside_its_gap(seed):
+    random = np.random.default_rng(seed)
+    low = random.choice([-1, 1]) * 10 ** random.uniform(-6, 6)
+    gap = abs(low) * 10 ** random.uniform(-4, 0)
+    assert low + 0.3 * gap < halfway(low, low + gap) < low + 0.7 * gap
+
+
+def test_the_settling_time_follows_the_relaxation():
+    noise = np.random.default_rng(0).normal(0, 0.02, 1000)
+    quick, slow = (settling_frames(np.exp(-np.arange(1000) / time) + noise) for time in (5, 70))
+    assert quick <= 200 and 300 <= slow <= 500
+
+
+def rounds(order, tolerance=0.02):
+    """The loop on a made-up system whose runs have `order(gamma, start, frames)`, and some noise."""
+    (line,), random = first_lines(study.parse(STUDY), "gamma"), np.random.default_rng(0)
+
+    def surveyed(line, share):
+        runs, described = [], []
+        for x, effort in line.points().items():
+            for replica in range(effort.replicas):
+                runs.append(ArrayRun(np.zeros((1, 2000, 2)), [1, 1], params={"gamma": x}, replica=replica))
+                means = np.ones((8, len(hpcsim.structure.INVARIANTS)))
+                level = order(x, line.starts[0], share * effort.frames)
+                means[:, columns("q6_long")[0]] = level + random.normal(0, 0.1 / np.sqrt(effort.frames), 8)
+                described.append(Description(np.arange(8), means, np.empty(0)))
+        return change.survey(sweeps_along(runs, "gamma")[0], described, {})
+
+    for _ in range(40):
+        evidence = Evidence(
+            surveyed(line, 1),
+            surveyed(line, 0.5),
+            lambda start, x, _, line=line: order(x, start, line.points(start)[x].frames),
+        )
+        survey, following = judging.judge(line, evidence, tolerance)
+        if following == line:
+            return survey, line
+        line = following
+    pytest.fail("the rounds do not end")
+
+
+def test_points_are_added_only_near_the_transition():
+    survey, line = rounds(lambda x, *_: 0.1 + 0.7 * expit((x - 237) / 3))
+    (found,) = survey.transitions()
+    assert found.converged and found.starts == "agree" and found.low < 237 < found.high < found.low * 1.041
+    assert len(line.points()) <= 9 + 7 and all(170 < x < 330 for x in line.points("random"))
+
+
+def test_runs_are_lengthened_until_slow_starts_meet():
+    def order(x, start, frames):
+        return 0.1 + 0.7 * expit(
+            (x - 237 - (-1 if start == "lattice" else 1) * 40 * np.exp(-frames / 60)) / 5
+        )
+
+    survey, line = rounds(order)
+    (found,) = survey.transitions()
+    assert found.converged and found.low < 237 < found.high
+    lengths = [effort.frames for effort in line.points().values()]
+    assert max(lengths) >= 160 and lengths[0] == lengths[-1] == 40
+
+
+def test_the_half_start_decides_where_the_others_never_meet():
+    survey, _ = rounds(
+        lambda x, start, _: 0.1 + 0.7 * (x > {"lattice": 170, "half": 237, "random": 1e9}[start])
+    )
+    (found,) = survey.transitions()
+    assert found.converged and found.starts == "half" and found.low < 237 < found.high
+    assert found.hysteresis == pytest.approx(170, abs=25)
+
+
+def test_a_range_with_no_transition_is_searched_once_more_and_left():
+    survey, line = rounds(lambda x, *_: x / 2000)
+    assert not survey.changes and len(line.points()) == 17
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("refined")
+    (folder / "study.toml").write_text(STUDY)
+    return folder, mlrun.run(folder / "study.toml", folder / "out", "cpu")["melting"]
+
+
+def test_a_real_range_converges(unbroken):
+    (found,), progress = unbroken[1]["transitions"], unbroken[1]["refinement"]
+    assert found["converged"] and found["starts"] == "agree" and progress["finished"]
+    assert found["high"] - found["low"] <= 2 * 0.08 * found["value"] * 1.05 and 170 < found["value"] < 230
+    assert mlrun.learn(unbroken[0] / "out")["melting"]["transitions"] == [found]
+
+
+KILLED = """
+import importlib, os, signal, sys
+import mlrun
+from mlrun.refinement import rounds
+
+module, name, turn = sys.argv[3].split(":")
+module, calls = importlib.import_module(module), []
+original = getattr(module, name)
+
+def dying(*arguments, **keywords):
+    calls.append(None)
+    if len(calls) == int(turn):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return original(*arguments, **keywords)
+
+setattr(module, name, dying)
+mlrun.run(sys.argv[1], sys.argv[2], "cpu")
+"""
+
+
+def test_kills_in_every_stage_and_other_ranks_change_nothing(unbroken, tmp_path):
+    source, expected = unbroken[0] / "study.toml", unbroken[1]
+    stages = (
+        "hpcsim.store.writer:write_commit:9",  # in the first round's simulation
+        "mlrun.representations.invariants:_describe:5",  # while it is described
+        "hpcsim.sweep.simulation:advance:1",  # with the second round laid out
+        "mlrun.refinement.rounds:judge:2",  # before that round is judged
+    )
+    for stage in stages:
+        done = subprocess.run([sys.executable, "-c", KILLED, source, tmp_path, stage], capture_output=True)
+        assert done.returncode == -9, (stage, done.stderr.decode())
+    done = launch.run(2, "-m", "hpcsim", "run", str(source), "-o", str(tmp_path), "--device", "cpu")
+    assert done.returncode == 0, done.stderr
+    found = results.read(tmp_path)["melting"]
+    assert (found["transitions"], found["refinement"]) == (expected["transitions"], expected["refinement"])
+
+
+def test_a_budget_stops_with_a_wider_interval_and_the_same_call_carries_on(unbroken, tmp_path):
+    brief, (expected,) = study.parse(STUDY + "budget = 1e-9"), unbroken[1]["transitions"]
+    first = mlrun.run(brief, tmp_path, "cpu")["melting"]
+    (found,) = first["transitions"]
+    assert (
+        not (found["converged"] or first["refinement"]["finished"])
+        and "carries on" in first["sweeps"][0]["advice"]
+    )
+    assert found["high"] - found["low"] > expected["high"] - expected["low"]
+    for _ in range(unbroken[1]["refinement"]["rounds"] - 1):
+        refined = mlrun.refine(brief, tmp_path, "cpu")
+    assert refined.progress.finished and refined.surveys[0].transitions()[0].model_dump() == expected
