@@ -68,7 +68,7 @@ def coverage(folder, quick):
     (sweep,), _ = sweeps.usable_sweeps(long, MeltingSettings())
     (truth,) = change.survey(sweep, invariants.describe(sweep.runs, None, "auto"), {}).transitions()
     found = []
-    for seed in range(101, 103 if quick else 141):
+    for seed in range(201, 203 if quick else 241):
         study = parse(RANGE.format(seed=seed, n=144, f=0, top=400, tolerance=0.04))
         found += mlrun.refine(study, folder / f"seed-{seed}").surveys[0].transitions()
     return [

@@ -12,15 +12,15 @@ _NAMES = {
     "predict": "mlrun.prediction",
     "refine": "mlrun.refinement",
     "run": "mlrun.pipeline",
-    "score": "mlrun.phases.scoring",
+    "score": "mlrun.scoring",
 }
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
-    from mlrun.phases.scoring import score as score
     from mlrun.pipeline import learn as learn
     from mlrun.pipeline import run as run
     from mlrun.prediction import predict as predict
     from mlrun.refinement import refine as refine
+    from mlrun.scoring import score as score
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 import hpcsim
 from hpcsim.errors import DataError, InputError
 from hpcsim.schema import Strict, suggest
-from hpcsim.study import Study
+from hpcsim.study import Study, tolerance
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.study.runs import PlannedRun, run_name
@@ -62,6 +62,8 @@ def check(study: Study, output: str | os.PathLike[str] | None, changes: Mapping[
                 from mlrun.phases.sweeps import usable_sweeps
 
                 usable_sweeps(runs, settings)
+                if settings.tolerance:
+                    tolerance.check_frames(min(run.frames for run in study.runs.values()))
             elif isinstance(settings, MixtureSettings):
                 from mlrun.activity.settings import feature_sets, group
 

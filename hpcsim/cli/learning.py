@@ -56,7 +56,8 @@ def score(
     ] = None,
 ) -> None:
     """Rank criteria for the transition against the stored confusion curves, with no training."""
-    from mlrun.phases import scoring, wording
+    from mlrun import scoring
+    from mlrun.phases import wording
 
     ranking = scoring.rank(folder, criteria or ())
     if parallel.world().is_root:

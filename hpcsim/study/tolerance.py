@@ -8,7 +8,7 @@ from hpcsim.errors import InputError
 from hpcsim.study import grid
 from hpcsim.study.melting import MeltingSettings
 
-FEWEST_FRAMES = 40  # Half of a run is judged against the whole, and half of that may be spent on settling.
+_FEWEST_FRAMES = 40  # Half of a run is judged against the whole, and half of that may be spent on settling.
 _FIRST_RUNS = {"replicas": 2, "equilibrate": 0.0, "frames": 100}
 _FRAME_INTERVAL = 0.2  # of the time in which a free particle diffuses by about its spacing
 
@@ -36,13 +36,16 @@ def first_round(
     return filled, melting.model_copy(update={"along": names[0]}) if names else melting
 
 
+def check_frames(frames: int) -> None:
+    if frames < _FEWEST_FRAMES:
+        raise InputError(f"With a tolerance, frames must be {_FEWEST_FRAMES} or more, not {frames}.")
+
+
 def with_defaults(
     run: Mapping[str, Any], base: Mapping[str, Any], blocks: Sequence[Mapping[str, Any]]
 ) -> dict[str, Any]:
     """The [run] table. Runs need no `equilibrate`, since each one's settling is found from its energy."""
     run = {**_FIRST_RUNS, **run}
-    if isinstance(run["frames"], int) and run["frames"] < FEWEST_FRAMES:
-        raise InputError(f"with a tolerance, frames must be {FEWEST_FRAMES} or more.")
     if "frame_interval" not in run:
         points = list(grid.expand(base, [{k: v for k, v in block.items() if k != "run"} for block in blocks]))
         typical = models.create(points[len(points) // 2])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hpcsim.study import Study
+from hpcsim.study import Study, tolerance
 from hpcsim.study.runs import RunSettings, StoredStart
 
 Start = str | StoredStart
@@ -63,6 +63,7 @@ def first_lines(study: Study, along: str) -> list[Line]:
     """The study's own points, from the first of their starts."""
     lines: dict[str, Line] = {}
     for params, run in study.asked:
+        tolerance.check_frames(run.frames)
         others = {name: value for name, value in params.items() if name != along}
         starts = run.start if run.names_starts else (*run.start, _OTHER_START)
         line = lines.get(key := repr(sorted(others.items())), Line(along, others, run, starts, {}))

@@ -85,7 +85,9 @@ def refine(
             assert runs is not None
         last = _round(study, lines, runs, settings, folder, device, last)
         say("\n".join(_progress(last)))
-        lines = last.following
+        reached, lines = asked, last.following
+    if not rate:  # Nothing was simulated, so the folder has yet to record this study.
+        hpcsim.simulate(reached, folder, device, quiet=True)
     return last
 
 

@@ -63,7 +63,9 @@ class Trial:
         place, effort, added = self.change.place, self._effort, []
         biased = sum(self._bias) > (place.high - place.low) / 2
         middles = self._middles(place, self.allowed)
-        if biased and not self._is_narrow:
+        if coarse := self._middles(place, 2 * self.allowed):  # Points are cheapest while runs are short.
+            added = coarse
+        elif biased and not self._is_narrow:
             effort = self._longer(effort)
         elif self._is_narrow:
             effort = effort if self._is_steady else self._longer(effort)

@@ -1,5 +1,6 @@
 """Studies with a tolerance: their first round, the decisions of later ones, and stopping and resuming."""
 
+import shutil
 import subprocess
 import sys
 
@@ -51,7 +52,6 @@ def test_a_bare_range_starts_as_a_coarse_grid_and_needs_no_run_table():
         ("to = 600 }", "to = 600 }\nf = { from = 0, to = 4 }", "refines one parameter"),
         ("gamma = {", "n = {", "cannot refine n"),
         ("to = 600", "to = 60", "is empty"),
-        ("frames = 40", "frames = 10", "40 or more"),
     ],
 )
 def test_what_cannot_be_refined_is_refused(old, new, message):
@@ -59,6 +59,11 @@ def test_what_cannot_be_refined_is_refused(old, new, message):
         study.parse(
             STUDY.replace(old, new).replace("[run]", "[run]\nequilibrate = 0.0\nframe_interval = 1.0")
         )
+
+
+def test_runs_too_short_to_halve_are_refused_by_plan():
+    with pytest.raises(InputError, match="40 or more"):
+        hpcsim.plan(study.parse(STUDY.replace("frames = 40", "frames = 12")), trial=False)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -149,6 +154,19 @@ def test_a_real_range_converges(unbroken):
     assert found["converged"] and found["starts"] == "agree" and progress["finished"]
     assert found["high"] - found["low"] <= 2 * 0.08 * found["value"] * 1.05 and 170 < found["value"] < 230
     assert mlrun.learn(unbroken[0] / "out")["melting"]["transitions"] == [found]
+
+
+def test_score_reads_the_settled_runs(unbroken):
+    (own,) = mlrun.score(unbroken[0] / "out", lambda run: run.times[0])
+    assert min(own["curves"][0]["values"]) > 0.2 * 4  # A tenth of 40 frames, or more, was dropped.
+
+
+def test_a_study_that_needs_no_new_run_is_still_the_one_that_counts(unbroken, tmp_path):
+    folder = shutil.copytree(unbroken[0] / "out", tmp_path / "out")
+    found = mlrun.run(study.parse(STUDY.replace("compare = []", 'compare = ["psi6"]')), folder, "cpu")[
+        "melting"
+    ]
+    assert found["refinement"] == unbroken[1]["refinement"] and found["evaluation"][0]["name"] == "psi6"
 
 
 KILLED = """

@@ -11,6 +11,7 @@ import numpy as np
 
 import hpcsim
 from hpcsim.errors import DataError, InputError
+from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
 from mlrun.phases import evaluation
 from mlrun.phases.sweeps import Sweep, sweeps_along
@@ -56,7 +57,14 @@ def rank(folder: str | Path, criteria: Iterable[str | Function] | str | Function
 
 def _sweeps(folder: str | Path, melting: Melting) -> list[Sweep]:
     """The data's sweeps, in the order of the stored curves."""
-    found = sweeps_along(hpcsim.Dataset(folder).without_failed(), melting.along)
+    dataset = hpcsim.Dataset(folder).without_failed()
+    if melting.refinement and dataset.study:
+        from mlrun.refinement import replay
+
+        refined = replay(dataset.study, dataset.path, MeltingSettings(**melting.settings), "auto")
+        found = [survey.sweep for survey in refined.surveys]
+    else:
+        found = sweeps_along(dataset, melting.along)
     by_data = {(sweep.label, int(sweep.frames.sum()), *sweep.points.tolist()): sweep for sweep in found}
     try:
         return [by_data[entry.label, entry.test_frames, *entry.points] for entry in melting.confusion]
