@@ -27,7 +27,7 @@ _MOST_CELLS, _MOST_CELLS_FOR_MISFIT = 5000, 1000
 _UNEVEN = 3.0
 # Limits on chi-squared, or on its rise:
 _INTERVAL = 6.63  # for 95% with room for skewed statistics; it would give 99% for Gaussian ones
-_POOR_SAMPLE, _POOR_FRAME = 9.0, 25.0  # A movie has many frames, so one alone needs more evidence.
+_POOR_SAMPLE, _POOR_FRAME = 4.0, 25.0  # A movie has many frames, so one alone needs more evidence.
 _MISFIT = 50.0
 
 
