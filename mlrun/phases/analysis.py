@@ -59,7 +59,7 @@ def analyse(
         phases = settings.phases or named
         learnt = criterion.establish(setup, surveys, entries, phases, notes)
 
-    separates = any("density contrast" in found.measures for each in surveys for found in each.changes)
+    separates = any(found.measures[0] == "density contrast" for each in surveys for found in each.changes)
     compared = empirical.built_in(settings, sweeps[0].runs[0].dim, separates, kind)
     evaluations = [_evaluate(measure, sweeps, entries, notes, kind) for measure in compared]
     melting = Melting(
