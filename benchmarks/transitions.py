@@ -99,6 +99,12 @@ def travel(folder, quick):
     return [{"frames": name, **tally} for name, tally in rows.items()]
 
 
+def one_by_one(function, frames):
+    """A lone frame is worked on by one core."""
+    for frame in frames:
+        function(frame)
+
+
 def speed(folder, quick):
     hpcsim.simulate("melting-quick", folder / "quick")
     runs, rows = hpcsim.Dataset(folder / "quick"), []
@@ -109,8 +115,11 @@ def speed(folder, quick):
         seconds = common.best_time(partial(subprocess.run, command, check=True, capture_output=True), 1)
         rows.append({"job": f"learn, network = {network}", "seconds": seconds})
     for name, run in (("liquid", runs[0]), ("solid", runs[-1])):
-        describe = partial(structure.invariants, run.positions[:50], run.box, device="cpu")
-        seconds = common.best_time(describe, 3 if quick else 20, time.process_time) / 50
+        describe, frames = partial(structure.invariants, box=run.box, device="cpu"), run.positions[:50]
+        seconds = (
+            common.best_time(partial(one_by_one, describe, frames), 3 if quick else 20, time.process_time)
+            / 50
+        )
         rows.append({"job": f"invariants of a {name} frame of {run.n}", "cpu_ms": 1000 * seconds})
     return rows
 

@@ -21,6 +21,7 @@ INVARIANTS = (
 # By dimension, as in kernels/structure/invariants.cu: the 4-byte words of a row of fields, and of the links.
 _ROW_WORDS = {2: 16, 3: 32}
 _LINK_WORDS = {2: 23, 3: 47}
+_ROW_WIDTH = {2: 3.4, 3: 2.0}  # of the cells, in mean spacings
 
 
 def invariants(
@@ -41,14 +42,18 @@ def invariants(
     backend, species = batch.backend, batch.species(types)
     row, links = _ROW_WORDS[batch.dim], _LINK_WORDS[batch.dim]
     table = batch.full(np.nan, np.float32, len(INVARIANTS))
-    for grid in batch.grids(row_width=2.0, bytes_each=64 + 4 * (2 * row + links)):
-        particles = grid.frames * batch.n
+    scratch: tuple[Array, ...] = ()
+    for grid in batch.grids(_ROW_WIDTH[batch.dim], bytes_each=64 + 4 * (2 * row + links)):
+        particles = grid.frames * batch.n  # The first part is the largest.
+        scratch = scratch or (
+            backend.empty(particles * links, np.int32),
+            backend.empty(2 * particles * row + 16, np.float32),
+        )
         grid.kernel("invariants.cu", "invariants")(
             grid.frames,
             *grid.arguments,
             backend.to_device(species[grid.part], np.int32),
-            backend.empty(particles * links, np.int32),
-            backend.empty(2 * particles * row + 16, np.float32),
+            *scratch,
             table[grid.part],
             threads=256,
             shared=1024,

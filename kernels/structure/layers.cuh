@@ -10,9 +10,12 @@ constexpr float PI = 3.14159265f;
 constexpr float WAVE_NUMBER = DIM == 2 ? 7.25f : 7.8f;
 
 FN float sum_of(F lanes) {
-  float sum = 0;
-  UNROLL for (int l = 0; l < W; l++) sum += lane(lanes, l);
-  return sum;
+  float parts[W];
+  at<F>(parts) = lanes;
+  UNROLL for (int half = W / 2; half > 0; half /= 2) {
+    UNROLL for (int l = 0; l < half; l++) parts[l] += parts[l + half];
+  }
+  return parts[0];
 }
 
 // Falls smoothly from 1 at x = 0 to 0 at |x| = 1.
@@ -45,6 +48,11 @@ struct LayerSum {
   }
 };
 
+struct Stretch {  // of slots, as Grid::for_runs gives it
+  int first, end;
+  float offset[DIM];
+};
+
 struct Surroundings {
   LayerSum near{DIM == 2 ? 3.f : 2.25f, DIM == 2 ? 1.5f : 1.25f}, far{DIM == 2 ? 7.5f : 4.f, DIM == 2 ? 2.f : 1.25f};
   F crowd = all_lanes(0.f);  // a weighted count, in a ball that has one size throughout the frame
@@ -66,18 +74,32 @@ struct Surroundings {
       }
       queued = 0;
     };
-    grid.position(slot, r);
-    grid.for_runs(r, r, reach * spacing, [&](int first, int end, const float* offset) {
-      for (int j = first; j < end; j += W) {
+    const auto enqueue = [&](const Stretch& run) {
+      for (int j = run.first; j < run.end; j += W) {
         F r2 = all_lanes(1e-12f);
         UNROLL for (int k = 0; k < DIM; k++) {
-          const F d = (at<F>(grid.at[k] + j) + offset[k]) * (1 / spacing);
+          const F d = (at<F>(grid.at[k] + j) + run.offset[k]) * (1 / spacing);
           r2 = mul_add(d, d, r2);
         }
         at<F>(queue + queued) = r2;
-        if ((queued += lesser(W + 0, end - j)) >= QUEUE) flush();
+        if ((queued += lesser(W + 0, run.end - j)) >= QUEUE) flush();
       }
+    };
+    // So are the runs of slots, whose bounds are slow to work out and would hold up each mispredicted loop.
+    constexpr int RUNS = W == 1 ? 1 : 32;
+    Stretch runs[RUNS];
+    int found = 0;
+    const auto read_runs = [&] {
+      for (int run = 0; run < found; run++) enqueue(runs[run]);
+      found = 0;
+    };
+    grid.position(slot, r);
+    grid.for_runs(r, r, reach * spacing, [&](int first, int end, const float* offset) {
+      runs[found].first = first, runs[found].end = end;
+      UNROLL for (int k = 0; k < DIM; k++) runs[found].offset[k] = offset[k];
+      if (++found == RUNS) read_runs();
     });
+    read_runs();
     flush();
   }
 };
