@@ -144,7 +144,7 @@ def tally(trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
 def main() -> None:
     options = common.parser(__doc__)
     options.add_argument("folder", type=Path)
-    options.add_argument("--seed", type=int, default=2028)
+    options.add_argument("--seed", type=int, default=2029)
     arguments = options.parse_args()
     folder, rng = arguments.folder, np.random.default_rng(arguments.seed)
     if not all((folder / "quick" / "models" / name).is_dir() for name, *_ in CASES):
