@@ -102,8 +102,7 @@ def parse(text: str, first_release: bool = False) -> Study:
     if melting and melting.tolerance:
         blocks, melting = tolerance.first_round(blocks, melting)
         given = _table(document, "run") if "run" in document else {}
-        with _within("[run]"):
-            document = {**document, "run": tolerance.with_defaults(given, base, blocks)}
+        document = {**document, "run": tolerance.with_defaults(given, base, blocks)}
     run = _settings(RunSettings, document, "run")
     blocks = list(_with_own_settings(blocks, run))
     swept = tuple(dict.fromkeys(key for block in blocks for key in block if key != _SETTINGS))

@@ -50,6 +50,6 @@ def with_defaults(
         points = list(grid.expand(base, [{k: v for k, v in block.items() if k != "run"} for block in blocks]))
         typical = models.create(points[len(points) // 2])
         if not typical.temperature:
-            raise InputError("at temperature 0 there is no default frame_interval. Give one.")
+            raise InputError("[run] needs a frame_interval: at temperature 0 there is no default.")
         run["frame_interval"] = float(f"{_FRAME_INTERVAL * typical.spacing**2 / typical.temperature:.1g}")
     return run
