@@ -57,13 +57,13 @@ def check(study: Study, output: str | os.PathLike[str] | None, changes: Mapping[
     foreseen = {_place(run) for run in runs}
     runs += [run for run in _stored(output) if _place(run) not in foreseen]
     for name, settings in choose(study, runs, None, changes).items():
+        if isinstance(settings, MeltingSettings) and settings.tolerance:
+            tolerance.check_frames(min(run.frames for run in study.runs.values()))
         try:
             if isinstance(settings, MeltingSettings):
                 from mlrun.phases.sweeps import usable_sweeps
 
                 usable_sweeps(runs, settings)
-                if settings.tolerance:
-                    tolerance.check_frames(min(run.frames for run in study.runs.values()))
             elif isinstance(settings, MixtureSettings):
                 from mlrun.activity.settings import feature_sets, group
 
