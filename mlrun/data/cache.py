@@ -42,10 +42,6 @@ class Entry:
     name: tuple[Any, ...]
     key: str  # everything that the content depends on
 
-    @classmethod
-    def of(cls, folder: Path | None, name: tuple[Any, ...], *inputs: Any) -> Entry:
-        return cls(folder, name, digest(*inputs))
-
     def load(self) -> Arrays | None:
         """None if the entry is absent, damaged, or made from something else."""
         if self.folder is None:

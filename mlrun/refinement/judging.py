@@ -28,7 +28,7 @@ def judge(line: Line, evidence: Evidence, tolerance: float) -> tuple[Survey, Lin
         following = trial.improve(following)
         stuck |= trial.is_stuck()
     if stuck:
-        overruled = {str(line.starts[0]): [change.place.value for change in survey.changes]}
+        overruled = tuple(change.place.value for change in survey.changes)
         following = replace(line, starts=(HALF,), overruled=overruled, searches=0)
         following = following.with_effort(_spaced_out(survey), line.base)
     return replace(survey, changes=tuple(judged)), following

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hpcsim.study import Study, tolerance
@@ -32,7 +32,7 @@ class Line:
     starts: tuple[Start, ...]  # The first places the transitions, and the others check them.
     efforts: Mapping[tuple[str, float], Effort]  # by the name of a start, and a point
     searches: int = 0  # rounds that have been spent on looking for a transition
-    overruled: Mapping[str, list[float]] = field(default_factory=dict)  # by start, what it gave before HALF
+    overruled: tuple[float, ...] = ()  # the transitions that the first start gave, before HALF took over
 
     @property
     def base(self) -> Effort:

@@ -72,10 +72,8 @@ def refine(
     while last is None or not last.progress.finished:
         asked = _study_of(study, lines)
         if (runs := _stored_runs(folder, asked)) is None:
-            more, start = (
-                asked.particle_steps - (last.progress.particle_steps if last else 0),
-                time.monotonic(),
-            )
+            more = asked.particle_steps - (last.progress.particle_steps if last else 0)
+            start = time.monotonic()
             if last and rate and parallel.world().bcast(start + more / rate > deadline):
                 say(f"Another round would pass the budget of {settings.budget:g} minutes.")
                 break

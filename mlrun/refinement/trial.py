@@ -43,7 +43,7 @@ class Trial:
         converged = (
             self._is_narrow and self._is_steady and (self._starts == "agree" or len(self.line.starts) == 1)
         )
-        overruled = [value for values in self.line.overruled.values() for value in values]
+        overruled = self.line.overruled
         return replace(
             self.change,
             place=self._widened,

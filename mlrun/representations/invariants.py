@@ -12,7 +12,7 @@ from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.structure import INVARIANTS
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Entry
+from mlrun.data.cache import Entry, digest
 from mlrun.data.faults import numbered
 from mlrun.data.sharing import for_each
 
@@ -86,7 +86,7 @@ def describe(runs: Sequence[Run], cache: Path | None, device: str) -> list[Descr
 
     def remembered(run: Run) -> Description:
         name = ("invariants", run.name, sorted(run.params.items()), run.replica, run.frames)
-        entry = Entry.of(cache, name, run.fingerprint(), run.periodic, run.types)
+        entry = Entry(cache, name, digest(run.fingerprint(), run.periodic, run.types))
         if (arrays := entry.load()) is None:
             entry.save(arrays := vars(_describe(run, device)))
         return Description(**arrays)

@@ -52,9 +52,10 @@ def establish(
 ) -> Criterion | None:
     """Collective. Train on the sweeps that have a transition, but for unseen ones; then apply to all."""
     labels = _labels(surveys, entries) if setup.settings.criterion else []
-    fits = _fits(setup, labels) if labels else None
-    labels = [each for each in labels if fits and fits(each.sweep)]
-    if not labels or not fits:
+    if labels:
+        fits = _fits(setup, labels)
+        labels = [each for each in labels if fits(each.sweep)]
+    if not labels:
         notes += _without_one(setup)
         return None
 
