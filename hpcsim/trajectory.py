@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -85,11 +86,15 @@ class Run:
     replica: int = 0
     box: np.ndarray  # (dim,) edge lengths; those of the first frame if they change
     periodic: bool | tuple[bool, ...] = True  # by axis only where the axes differ
+    walls: tuple[int, ...] = ()  # the axes, never periodic ones, that have a wall at each end
     tracked: bool = True  # whether a row is the same particle in every frame
     ids: np.ndarray | None = None  # (N,) the source's own; -1 where a row holds detections on no track
     types: np.ndarray  # (N,) species, counted from 0
     active: np.ndarray | None = None  # (N,) bool; None if unknown
+    diameters: np.ndarray | None = None  # (N,) None if unknown, or if a particle's species sets its size
     times: np.ndarray  # (frames,) increasing, evenly or not
+    varying: Mapping[str, np.ndarray] = MappingProxyType({})  # (frames,) of each parameter that stages change
+    stages: np.ndarray | None = None  # (frames,) the stage of each, from 0; None without stages
     steps: np.ndarray | None = None  # (frames,) the source's own step or frame numbers
     positions: Frames  # in [0, box), each frame in its own box
     images: Frames | None = None  # boxes crossed since the start; None if unknown
