@@ -1,0 +1,26 @@
+"""Every observable by name. `measure`, `score` and `learn` all look here."""
+
+from hpcsim.errors import InputError
+from hpcsim.observables import statics
+from hpcsim.observables.definition import ABSCISSAE, Observable
+from hpcsim.schema import suggest
+
+__all__ = ["ABSCISSAE", "OBSERVABLES", "Observable", "find", "register"]
+
+OBSERVABLES: dict[str, Observable] = {}
+
+
+def register(*observables: Observable) -> None:
+    for observable in observables:
+        if observable.name in OBSERVABLES:
+            raise InputError(f"There is an observable {observable.name!r} already.")
+        OBSERVABLES[observable.name] = observable
+
+
+def find(name: str) -> Observable:
+    if name not in OBSERVABLES:
+        raise InputError(f"There is no observable {name!r:.60}: {suggest(name, OBSERVABLES)}")
+    return OBSERVABLES[name]
+
+
+register(*statics.OBSERVABLES)

@@ -1,0 +1,147 @@
+"""The basic observables of single frames: energy, pressure, order and pair structure."""
+
+import numpy as np
+
+from hpcsim import structure
+from hpcsim.observables.definition import Average, Observable, PerFrame, PerRun, Snapshots, in_plane
+from hpcsim.observables.options import Options
+from hpcsim.observables.tally import Floats, Tally
+from hpcsim.trajectory import Run
+
+_BINS = 100
+
+
+def stored(name: str) -> PerRun:
+    """The first two moments of a value that is stored with each frame."""
+
+    def tally(run: Run, options: Options) -> Tally:
+        return Tally.of_series(run.observable(name).astype(np.float64)[:, None] ** [1, 2])
+
+    def needs(run: Run) -> str | None:
+        return None if name in run.observables else f"its frames store no {name}"
+
+    return PerRun(f"stored {name}", tally, needs)
+
+
+def first_moment(average: Average) -> float:
+    return average.mean[0]
+
+
+def susceptibility(average: Average) -> float:
+    """N times the variance, from the first two moments."""
+    first, second = average.mean[:2]
+    return average.run.n * (second - first**2)
+
+
+def mean_spacing(run: Run) -> float:
+    """(V / N)^(1 / dim) in the first frame, counting the particles that are in view."""
+    present = max(int(np.isfinite(run.positions[0]).all(axis=1).sum()), 1)
+    return float((run.box.prod() / present) ** (1 / run.dim))
+
+
+def _psi6(run: Run, options: Options) -> Tally:
+    if "psi6" in run.observables:
+        return Tally.of_series(run.observable("psi6"))
+    return PerFrame("psi6", lambda frames: frames.apply(structure.psi6_order)).tally(run, options)
+
+
+def _q6(frames: Snapshots) -> Floats:
+    q6 = frames.apply(structure.invariants)[..., structure.INVARIANTS.index("q6_short")]
+    with np.errstate(invalid="ignore"):
+        return np.nansum(q6, axis=1, dtype=np.float64) / np.isfinite(q6).sum(axis=1)
+
+
+def _largest_cluster(frames: Snapshots) -> Floats:
+    return frames.apply(structure.largest_cluster, frames.options.cluster_cutoff)
+
+
+def _r_max(run: Run, options: Options) -> float:
+    return options.r_max or min(8 * mean_spacing(run), float(run.boxes.min()) / 2)
+
+
+def _k_max(run: Run) -> float:
+    return 15 / mean_spacing(run)
+
+
+def _centres(end: float, options: Options) -> Floats:
+    bins = options.bins or _BINS
+    return (np.arange(bins) + 0.5) * end / bins
+
+
+def _radial_distribution(frames: Snapshots) -> Floats:
+    r_max = _r_max(frames.run, frames.options)
+    return frames.apply(structure.radial_distribution, r_max, frames.options.bins or _BINS)[1]
+
+
+def _structure_factor(frames: Snapshots) -> Floats:
+    return frames.apply(structure.structure_factor, _k_max(frames.run), frames.options.bins or _BINS)[1]
+
+
+_ENERGY = stored("energy")
+
+OBSERVABLES = (
+    Observable(
+        "energy", "potential energy per particle", "U/N", "energy", _ENERGY, first_moment, default=True
+    ),
+    Observable(
+        "energy_fluctuation",
+        "variance of the potential energy, per particle",
+        r"\langle\delta U^2\rangle/N",
+        "energy^2",
+        _ENERGY,
+        susceptibility,
+    ),
+    Observable(
+        "pressure",
+        "thermal and pair pressure",
+        "P",
+        "energy / volume",
+        stored("pressure"),
+        first_moment,
+        default=True,
+    ),
+    Observable(
+        "psi6", "orientational order", r"|\Psi_6|^2", "", PerRun("psi6", _psi6, in_plane), default=True
+    ),
+    Observable("q6", "mean q6, averaged over neighbours", r"\bar q_6", "", PerFrame("q6", _q6)),
+    Observable(
+        "defects",
+        "share of particles without six neighbours",
+        r"n_\mathrm{d}",
+        "",
+        PerFrame("defects", lambda frames: frames.apply(structure.defect_density), in_plane),
+    ),
+    Observable(
+        "largest_cluster",
+        "share of particles in the largest cluster",
+        r"N_\mathrm{c}/N",
+        "",
+        PerFrame("largest_cluster", _largest_cluster),
+    ),
+    Observable(
+        "radial_distribution",
+        "radial distribution",
+        "g(r)",
+        "",
+        PerFrame(
+            "radial_distribution",
+            _radial_distribution,
+            x=lambda run, options: _centres(_r_max(run, options), options),
+            averaged=True,
+        ),
+        abscissa="r",
+    ),
+    Observable(
+        "structure_factor",
+        "static structure factor",
+        "S(k)",
+        "",
+        PerFrame(
+            "structure_factor",
+            _structure_factor,
+            x=lambda run, options: _centres(_k_max(run), options),
+            averaged=True,
+        ),
+        abscissa="k",
+    ),
+)

@@ -1,0 +1,56 @@
+"""What is kept of a run's samples: their sums over a few dozen stretches of time, whatever its length."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+MOST_BLOCKS = 64
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`in_time` is (blocks, 2, ...): for each stretch of the run in turn, the samples' sum and their number.
+
+    `in_space` splits the same totals by groups of particles that began near each other. `x` is the abscissa
+    of samples that are curves, which runs along their first axis.
+    """
+
+    in_time: Floats
+    in_space: Floats | None = None
+    x: Floats | None = None
+
+    @classmethod
+    def of_series(cls, values: ArrayLike) -> Tally:
+        """From one sample for each frame, (frames, ...)."""
+        samples = np.asarray(values, np.float64)
+        starts = np.arange(0, len(samples), block_length(len(samples)))
+        return cls(np.add.reduceat(counted(samples), starts))
+
+    @property
+    def mean(self) -> Floats:
+        return mean_of(self.in_time.sum(axis=0))
+
+
+def block_length(samples: int) -> int:
+    """A power of two, so that the blocks of a longer run are made of whole blocks of its beginning."""
+    length = 1
+    while length * MOST_BLOCKS < samples:
+        length *= 2
+    return length
+
+
+def counted(samples: NDArray[Any]) -> Floats:
+    """(samples, 2, ...): each value beside a 1, or two zeros where it is NaN."""
+    known = ~np.isnan(samples)
+    return np.stack([np.where(known, samples, 0), known], axis=1, dtype=np.float64)
+
+
+def mean_of(total: Floats) -> Floats:
+    """A sum over its number of samples; NaN where there were none."""
+    sums, counts = total
+    return np.divide(sums, counts, out=np.full(np.shape(sums), np.nan), where=counts > 0)
