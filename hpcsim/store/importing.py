@@ -18,7 +18,7 @@ from hpcsim.store.dataset import Dataset
 from hpcsim.store.folder import Folder, folder_path
 from hpcsim.store.lease import Lease
 from hpcsim.store.manifest import Entry, Manifest, imported_key
-from hpcsim.store.records import Commit, checksum, particle_table, raw
+from hpcsim.store.records import Commit, checksum, particle_table, raw, varying_column
 from hpcsim.store.sinks import PositionalSink
 from hpcsim.store.storage import RunStorage
 from hpcsim.store.writer import ImagesOverflow, RunWriter, write_commit
@@ -105,9 +105,8 @@ def _entry(run: Run) -> Entry:
     with suppress(DataError):  # It cannot be unwrapped reliably, and will say so in the data set too.
         arrays += ["images"] if run.images is not None else []
     arrays += ["headings"] if run.headings is not None else []
-    box_changes = bool((run.boxes != run.box).any())
-    taken = {"time": True, "box": box_changes, "step": run.steps is not None}
-    if reserved := [name for name in run.observables if taken.get(name) or name.endswith("checksum")]:
+    taken = _frame_values(run)
+    if reserved := [name for name in run.observables if name in taken or name.endswith("checksum")]:
         raise InputError(f"{run.name}: an observable cannot be called {reserved[0]!r}. Rename it.")
     params = json.loads(json.dumps(dict(run.params), default=_plain))
     return Entry(
@@ -122,12 +121,32 @@ def _entry(run: Run) -> Entry:
         observables=list(run.observables),
         periodic=np.asarray(run.periodic, bool).tolist(),
         tracked=bool(run.tracked),
-        box_changes=box_changes,
+        box_changes="box" in taken,
         knows_active=run.active is not None,
         has_ids=run.ids is not None,
         has_steps=run.steps is not None,
-        particles_checksum=checksum(raw(particle_table(run.types, run.active, run.ids))),
+        particles_checksum=checksum(raw(_particles(run))),
+        walls=[int(axis) for axis in run.walls],
+        has_diameters=run.diameters is not None,
+        has_stages=run.stages is not None,
+        varying=list(run.varying),
     )
+
+
+def _particles(run: Run) -> np.ndarray:
+    return particle_table(run.types, run.active, run.ids, run.diameters)
+
+
+def _frame_values(run: Run) -> dict[str, np.ndarray]:
+    """The columns of its records, but for observables and checksums."""
+    columns = {
+        "time": np.asarray(run.times),
+        "box": run.boxes if (run.boxes != run.box).any() else None,
+        "step": run.steps,
+        "stage": run.stages,
+        "varying": varying_column(run.varying) if run.varying else None,
+    }
+    return {name: column for name, column in columns.items() if column is not None}
 
 
 def _plain(value: Any) -> Any:
@@ -140,20 +159,8 @@ def _write(path: Path, entries: list[Entry], runs: list[Run]) -> None:
     file = layout.create(path, Manifest(entries).encode())
     with closing(PositionalSink()) as sink:
         for run, segment in zip(runs, file.segments(), strict=True):
-            writer = RunWriter(
-                sink,
-                RunStorage(run.name, run.params, (segment,)),
-                particle_table(run.types, run.active, run.ids),
-                Restart(),
-            )
-            values = {
-                "time": np.asarray(run.times),
-                **{name: run.observable(name) for name in run.observables},
-            }
-            if segment.entry.box_changes:
-                values["box"] = run.boxes
-            if run.steps is not None:
-                values["step"] = run.steps
+            writer = RunWriter(sink, RunStorage(run.name, run.params, (segment,)), _particles(run), Restart())
+            values = _frame_values(run) | {name: run.observable(name) for name in run.observables}
             block = max(1, _BLOCK_VALUES // (run.n * run.dim))
             for first in range(0, run.frames, block):
                 rows = slice(first, first + block)

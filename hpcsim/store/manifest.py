@@ -17,10 +17,10 @@ from xxhash import xxh3_128_hexdigest
 
 from hpcsim import __version__, models
 from hpcsim.engine import RunSpec
-from hpcsim.store.records import COMMIT, PARTICLE, PARTICLE_WITH_ID, Checkpoint, checksum, whole_pages
+from hpcsim.store.records import COMMIT, Checkpoint, checksum, particle_dtype, whole_pages
 from hpcsim.study import run_identity
 
-FORMAT = 2
+FORMAT = 3
 FRAME_DTYPES: dict[str, np.dtype] = {
     "positions": np.dtype("<f4"),
     "images": np.dtype("<i2"),
@@ -55,6 +55,10 @@ class Entry:
     state_bytes: int = 0
     particles_checksum: int = 0  # of an imported run, whose particle table cannot be made again
     wide_images: bool = False  # 32 bits, for a run that may cross the box over 32,767 times
+    walls: list[int] = field(default_factory=list)  # the axes that have them
+    has_diameters: bool = False  # in the particle table
+    has_stages: bool = False  # if so, each frame's record has the number of its stage
+    varying: list[str] = field(default_factory=list)  # the parameters that each frame's record has
 
     @property
     def end(self) -> int:
@@ -92,7 +96,7 @@ class Entry:
         """Shape and type of each HDF5 data set in the run's group."""
         datasets: dict[str, tuple[tuple[int, ...], np.dtype]] = {
             "commit": ((1,), COMMIT),
-            "particles": ((self.n,), PARTICLE_WITH_ID if self.has_ids else PARTICLE),
+            "particles": ((self.n,), particle_dtype(self.has_ids, self.has_diameters)),
             "records": ((self.frames,), self._record_dtype),
         }
         if self.state_bytes:
@@ -108,7 +112,7 @@ class Entry:
     def _record_dtype(self) -> np.dtype:
         edges = len(self.box) if self.box_changes else 0
         values = (*self.observables, "step") if self.has_steps else tuple(self.observables)
-        return _record_dtype(values, edges, tuple(self.arrays))
+        return _record_dtype(values, edges, self.has_stages, tuple(self.varying), tuple(self.arrays))
 
     @functools.cached_property
     def row_bytes(self) -> dict[str, int]:
@@ -173,8 +177,14 @@ def group_name(index: int) -> str:
 
 
 @functools.cache
-def _record_dtype(observables: tuple[str, ...], edges: int, arrays: tuple[str, ...]) -> np.dtype:
+def _record_dtype(
+    observables: tuple[str, ...], edges: int, staged: bool, varying: tuple[str, ...], arrays: tuple[str, ...]
+) -> np.dtype:
     values: list[Any] = [(name, "<f8") for name in ("time", *observables)]
     if edges:
         values.append(("box", "<f8", (edges,)))
+    if staged:
+        values.append(("stage", "<i8"))
+    if varying:  # nested, because a typed potential's parameter may have the name of an observable
+        values.append(("varying", [(name, "<f8") for name in varying]))
     return np.dtype([*values, *((f"{name}_checksum", "<u8") for name in arrays), ("checksum", "<u8")])

@@ -6,6 +6,7 @@ the wrong place are damage too.
 
 from __future__ import annotations
 
+import functools
 import json
 import struct
 from collections.abc import Mapping
@@ -16,8 +17,6 @@ import numpy as np
 from xxhash import xxh3_64_intdigest as checksum
 
 PAGE = 4096
-PARTICLE = np.dtype([("type", "<i4"), ("active", "u1")])
-PARTICLE_WITH_ID = np.dtype([*PARTICLE.descr, ("id", "<i8")])
 COMMIT = np.dtype(
     [
         ("frames", "<i8"),
@@ -61,13 +60,31 @@ def frame_records(
     return records
 
 
-def particle_table(types: np.ndarray, active: np.ndarray | None, ids: np.ndarray | None = None) -> np.ndarray:
-    table = np.zeros(len(types), PARTICLE if ids is None else PARTICLE_WITH_ID)
-    table["type"] = types
-    if active is not None:
-        table["active"] = active
-    if ids is not None:
-        table["id"] = ids
+def varying_column(varying: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The parameters of each frame, as the records' column of that name."""
+    return np.rec.fromarrays(list(varying.values()), names=list(varying))
+
+
+@functools.cache
+def particle_dtype(has_ids: bool, has_diameters: bool) -> np.dtype:
+    columns = [("type", "<i4"), ("active", "u1")]
+    if has_ids:
+        columns.append(("id", "<i8"))
+    if has_diameters:
+        columns.append(("diameter", "<f8"))
+    return np.dtype(columns)
+
+
+def particle_table(
+    types: np.ndarray,
+    active: np.ndarray | None,
+    ids: np.ndarray | None = None,
+    diameters: np.ndarray | None = None,
+) -> np.ndarray:
+    table = np.zeros(len(types), particle_dtype(ids is not None, diameters is not None))
+    for name, column in {"type": types, "active": active, "id": ids, "diameter": diameters}.items():
+        if column is not None:
+            table[name] = column
     return table
 
 

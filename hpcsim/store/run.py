@@ -1,10 +1,11 @@
 """`StoredRun`: one run of a data set, read when asked and checked at every read."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from hpcsim import models
 from hpcsim.store.records import Commit, raw
 from hpcsim.store.storage import RunStorage
 from hpcsim.trajectory import Frames, Run
@@ -26,6 +27,7 @@ class StoredRun(Run):
             tuple(entry.observables),
         )
         self.periodic = entry.periodic if isinstance(entry.periodic, bool) else tuple(entry.periodic)
+        self.walls = tuple(entry.walls)
         self.key = entry.identity
         self.spec = entry.spec  # seed, dt, integrator, start and step counts; None if imported
         self.failure = commit.failure or None  # why it could not be carried on after these frames
@@ -38,15 +40,35 @@ class StoredRun(Run):
 
     @property
     def types(self) -> np.ndarray:  # type: ignore[override]
-        return self._particles[0]
+        return self._particles["type"]
 
     @property
     def active(self) -> np.ndarray | None:  # type: ignore[override]
-        return self._particles[1] if self._storage.entry.knows_active else None
+        return self._particles["active"] if self._storage.entry.knows_active else None
 
     @property
     def ids(self) -> np.ndarray | None:  # type: ignore[override]
-        return self._particles[2] if self._storage.entry.has_ids else None
+        return self._particles["id"] if self._storage.entry.has_ids else None
+
+    @property
+    def diameters(self) -> np.ndarray | None:  # type: ignore[override]
+        return self._particles["diameter"] if self._storage.entry.has_diameters else None
+
+    @functools.cached_property
+    def model(self) -> models.Model | None:
+        """With the parameters that it had before any stage; None if the run was imported."""
+        return models.restore(self._storage.entry.params) if self.spec else None
+
+    @functools.cached_property
+    def stages(self) -> np.ndarray | None:  # type: ignore[override]
+        return self._observable("stage") if self._storage.entry.has_stages else None
+
+    @functools.cached_property
+    def varying(self) -> Mapping[str, np.ndarray]:  # type: ignore[override]
+        if not (names := self._storage.entry.varying):
+            return {}
+        column = self._observable("varying")
+        return {name: column[name].copy() for name in names}
 
     @functools.cached_property
     def steps(self) -> np.ndarray | None:  # type: ignore[override]
@@ -71,12 +93,12 @@ class StoredRun(Run):
                 yield first, records
 
     @functools.cached_property
-    def _particles(self) -> tuple[np.ndarray, ...]:
+    def _particles(self) -> dict[str, np.ndarray]:
         table = self._storage.segments[0].particles(self._commit.particles_checksum)
         if table is None:
             raise self._storage.damaged("its particle table")
-        ids = [table["id"].copy()] if self._storage.entry.has_ids else []
-        return table["type"].copy(), table["active"].astype(bool), *ids
+        columns = {name: table[name].copy() for name in table.dtype.names or ()}
+        return {**columns, "active": columns["active"].astype(bool)}
 
     def _observable(self, name: str) -> np.ndarray:
         values = np.empty(self.frames, self._storage.entry.datasets["records"][1][name])

@@ -73,7 +73,7 @@ def test_runs_travel_to_worker_processes(data):
 
 def test_plain_h5py_reads_the_file_and_no_two_data_sets_share_a_page(data):
     with h5py.File(data.path / "data.h5") as file:
-        assert file.attrs["format"] == 2
+        assert file.attrs["format"] == 3
         assert file.attrs["study"] == study(frames=5).text
         assert json.loads(file.attrs["versions"])["hpcsim"] == hpcsim.__version__
         for run, group in zip(data, file["runs"].values(), strict=True):
@@ -154,6 +154,21 @@ def test_walls_changing_boxes_and_missing_identities_are_kept(tmp_path):
     assert hpcsim.verify(tmp_path).ok
 
 
+def test_an_added_run_keeps_its_walls_diameters_and_the_parameters_of_its_frames(tmp_path):
+    given = ArrayRun(np.zeros((3, 2, 2)), [1, 2], periodic=[True, False], observables={"f": [7, 8, 9]})
+    given.walls, given.diameters, given.stages = (1,), np.array([0.9, 1.1]), np.array([0, 0, 1])
+    given.varying = {"f": np.array([1.0, 2.0, 2.0]), "time": np.array([0.1, 0.2, 0.3])}
+    run, plain = add_runs(tmp_path, [given, walk()])
+    assert (run.walls, run.diameters.tolist(), run.stages.tolist()) == ((1,), [0.9, 1.1], [0, 0, 1])
+    assert {name: list(values) for name, values in run.varying.items()} == {
+        "f": [1, 2, 2],
+        "time": [0.1, 0.2, 0.3],
+    }
+    assert (run.observable("f").tolist(), run.times.tolist()) == ([7, 8, 9], [0, 1, 2])
+    assert (plain.walls, plain.diameters, plain.stages, plain.varying) == ((), None, None, {})
+    assert hpcsim.verify(tmp_path).ok
+
+
 def test_an_added_run_may_cross_the_box_any_number_of_times(tmp_path):
     far = ArrayRun.from_unwrapped([[[0, 0]], [[40_000.5, -3e6]]], [1, 1], name="far")
     assert add_runs(tmp_path, [walk(), far])[1].unwrapped[1].tolist() == [[40_000.5, -3e6]]
@@ -197,7 +212,7 @@ def test_format_1_opens_and_carries_on(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     (tmp_path / "data.h5").write_bytes(
-        (STORED / "data.h5").read_bytes().replace(b"format 1\n", b"format 3\n", 1)
+        (STORED / "data.h5").read_bytes().replace(b"format 1\n", b"format 4\n", 1)
     )
-    with pytest.raises(DataError, match="has format 3, but this hpcsim reads format 2"):
+    with pytest.raises(DataError, match="has format 4, but this hpcsim reads format 3"):
         hpcsim.Dataset(tmp_path)

@@ -198,8 +198,8 @@ def test_status_takes_no_more_memory_for_a_longer_run(tmp_path, monkeypatch):
 
 def test_a_flipped_format_number_is_damage_but_a_newer_index_is_refused(tmp_path):
     folder = shutil.copytree(STORED / "v2" / "imported", tmp_path / "copy")
-    (folder / "data.h5").write_bytes((folder / "data.h5").read_bytes().replace(b"format 2\n", b"format 3\n"))
+    (folder / "data.h5").write_bytes((folder / "data.h5").read_bytes().replace(b"format 2\n", b"format 9\n"))
     assert hpcsim.verify(folder).damage == {"data.h5": ("table of contents",)}
-    (folder / "data.index").write_bytes(hpcsim.store.contents.seal(3, {"format": 3}))
-    with pytest.raises(DataError, match="has format 3, but this hpcsim reads format 2"):
+    (folder / "data.index").write_bytes(hpcsim.store.contents.seal(4, {"format": 4}))
+    with pytest.raises(DataError, match="has format 4, but this hpcsim reads format 3"):
         Folder.open(folder)
