@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -53,3 +54,11 @@ def opened(path: Path, flags: int = os.O_RDWR) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def spreadsheet_cell(value: Any) -> Any:
+    """A value for a CSV file: NaN is left empty, and text stays text."""
+    if isinstance(value, str):
+        # A spreadsheet would run such text as a formula.
+        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return None if value is None or value != value else value

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcsim.files import replacing
-from mlrun.results import spreadsheet_cell
+from hpcsim.files import replacing, spreadsheet_cell
 from mlrun.results.mixture import Sample
 
 _ROWS_AT_ONCE = 50_000

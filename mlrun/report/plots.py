@@ -16,8 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
-from hpcsim.files import replacing
-from mlrun.results import spreadsheet_cell
+from hpcsim.files import replacing, spreadsheet_cell
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"

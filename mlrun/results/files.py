@@ -59,11 +59,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return value
-
-
-def spreadsheet_cell(value: Any) -> Any:
-    """A value for a CSV file: NaN is left empty, and text stays text."""
-    if isinstance(value, str):
-        # A spreadsheet would run such text as a formula.
-        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-    return None if value is None or value != value else value
