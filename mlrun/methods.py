@@ -12,7 +12,7 @@ import numpy as np
 import hpcsim
 from hpcsim.errors import DataError, InputError
 from hpcsim.schema import Strict, suggest
-from hpcsim.study import Study, tolerance
+from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.study.runs import PlannedRun, run_name
@@ -57,13 +57,11 @@ def check(study: Study, output: str | os.PathLike[str] | None, changes: Mapping[
     foreseen = {_place(run) for run in runs}
     runs += [run for run in _stored(output) if _place(run) not in foreseen]
     for name, settings in choose(study, runs, None, changes).items():
-        if isinstance(settings, MeltingSettings) and settings.tolerance:
-            tolerance.check_frames(min(run.frames for run in study.runs.values()))
         try:
             if isinstance(settings, MeltingSettings):
-                from mlrun.phases.sweeps import usable_sweeps
+                from mlrun.phases.sweeps import in_every_direction
 
-                usable_sweeps(runs, settings)
+                in_every_direction(runs, settings)
             elif isinstance(settings, MixtureSettings):
                 from mlrun.activity.settings import feature_sets, group
 

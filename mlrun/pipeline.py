@@ -16,7 +16,8 @@ from hpcsim.schema import Strict
 from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.sweep import study_for
-from mlrun import methods, results
+from mlrun import methods, refinement, results
+from mlrun.refinement import Refined
 from mlrun.results.values import Value
 from mlrun.results.whole import Data, Results
 
@@ -36,13 +37,15 @@ def run(
     if melting:
         require_installed("torch", extra="networks")  # now, not after the simulation
     methods.check(study, output, settings or {})
-    if isinstance(melting, MeltingSettings) and melting.tolerance:
-        from mlrun.refinement import refine
-
-        refine(study, output, device, melting)
+    refined = None
+    if not isinstance(melting, MeltingSettings):
+        hpcsim.simulate(study, output, device=device)
+    elif melting.tolerance:
+        refined = refinement.refine(study, output, device, melting)
     else:
         hpcsim.simulate(study, output, device=device)
-    return learn(output, device, settings)
+        refinement.simulate_checks(study, user_path(output), melting, device)
+    return _learn(user_path(output), device, settings or {}, None, refined)
 
 
 def learn(
@@ -56,15 +59,21 @@ def learn(
     `method` is "melting" or "mixture"; by default the study's tables decide, or else the data. `settings`
     replace those of the study for this call. Under MPI, every rank calls this.
     """
-    start, world, folder = time.monotonic(), parallel.world(), user_path(folder)
+    return _learn(user_path(folder), device, settings or {}, method, None)
+
+
+def _learn(
+    folder: Path, device: str, settings: Mapping[str, Any], method: str | None, refined: Refined | None
+) -> dict[str, Any]:
+    start, world = time.monotonic(), parallel.world()
     dataset = hpcsim.Dataset(folder).without_failed()
     if not dataset.finished:
         raise DataError(
             f"The simulation in {folder} is unfinished. Running the same `hpcsim simulate` or `hpcsim run` "
             f"again completes it, and `hpcsim status {folder}` shows how far it is."
         )
-    chosen = methods.choose(dataset.study, dataset, method, settings or {})
-    found = {name: _apply(name, values, dataset, device) for name, values in chosen.items()}
+    chosen = methods.choose(dataset.study, dataset, method, settings)
+    found = {name: _apply(name, values, dataset, device, refined) for name, values in chosen.items()}
     content: dict[str, Any] = {}
     if world.is_root:
         from mlrun import report
@@ -84,16 +93,18 @@ def learn(
     return world.bcast(content)
 
 
-def _apply(method: str, settings: Strict, dataset: hpcsim.Dataset, device: str) -> Any:
-    package = importlib.import_module(_PACKAGES[method])
-    if not (isinstance(settings, MeltingSettings) and settings.tolerance):
-        return package.learn(dataset, settings, dataset.path, device)
+def _apply(
+    method: str, settings: Strict, dataset: hpcsim.Dataset, device: str, refined: Refined | None
+) -> Any:
+    package, folder = importlib.import_module(_PACKAGES[method]), dataset.path
+    if not isinstance(settings, MeltingSettings):
+        return package.learn(dataset, settings, folder, device)
+    if not settings.tolerance:
+        return package.learn(dataset, settings, folder, device, checks=refinement.stored_checks(folder))
     if dataset.study is None:
         raise InputError("A tolerance is met by simulating more, and imported data cannot be. Remove it.")
-    from mlrun.refinement import replay
-
-    refined = replay(dataset.study, dataset.path, settings, device)
-    return refined.completing(package.learn(dataset, settings, dataset.path, device, refined.surveys))
+    refined = refined or refinement.replay(dataset.study, folder, settings, device)
+    return refined.completing(package.learn(dataset, settings, folder, device, refined.surveys))
 
 
 def _still_valid(folder: Path, data: Data) -> dict[str, Value]:

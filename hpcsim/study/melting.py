@@ -18,8 +18,8 @@ _FEWEST_ALEXNET_PIXELS = 63  # its strides leave nothing of a smaller image
 class MeltingSettings(Strict):
     """Where a setting is None, it follows from the network or from the data."""
 
-    along: str | None = None
-    """The swept parameter to search along. Default: gamma, or else the one with the most values."""
+    along: str | list[str] | None = None
+    """The swept parameter to search along, or two for a map. Default: gamma, or the one with most values."""
     phases: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
     """Names of the phases below and above the transition. Default: from what changes there."""
     tolerance: Annotated[float, Field(ge=1e-4, le=0.5)] | None = None
@@ -55,6 +55,11 @@ class MeltingSettings(Strict):
     """Half the distance between the two points that the probe compares. Default: half a grid step."""
 
     @property
+    def directions(self) -> list[str | None]:
+        """`along` as a list, in which None leaves the choice to the data."""
+        return [*self.along] if isinstance(self.along, list) else [self.along]
+
+    @property
     def reads_images(self) -> bool:
         return self.network != "invariants"
 
@@ -62,6 +67,12 @@ class MeltingSettings(Strict):
     @classmethod
     def _pixels_mean_images(cls, values: dict[str, Any]) -> dict[str, Any]:
         return {"network": "small", **values} if values.get("pixels") is not None else values
+
+    @model_validator(mode="after")
+    def _one_or_two_directions(self) -> Self:
+        if not 1 <= len(set(self.directions)) == len(self.directions) <= 2:
+            raise ValueError(f"along takes one parameter, or two different ones for a map, not {self.along}")
+        return self
 
     @model_validator(mode="after")
     def _enough_pixels(self) -> Self:

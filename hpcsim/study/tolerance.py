@@ -8,7 +8,6 @@ from hpcsim.errors import InputError
 from hpcsim.study import grid
 from hpcsim.study.melting import MeltingSettings
 
-_FEWEST_FRAMES = 40  # Half of a run is judged against the whole, and half of that may be spent on settling.
 _FIRST_RUNS = {"replicas": 2, "equilibrate": 0.0, "frames": 100}
 _FRAME_INTERVAL = 0.2  # of the time in which a free particle diffuses by about its spacing
 
@@ -18,11 +17,11 @@ def first_round(
 ) -> tuple[list[dict[str, Any]], MeltingSettings]:
     """The blocks with a coarse grid for each bare range, and the settings that search along it."""
     bare = dict.fromkeys(name for block in blocks for name, value in block.items() if grid.is_bare(value))
-    names = list({**bare, **({melting.along: None} if melting.along else {})})
-    if len(names) > 1:
+    names = [name for name in melting.directions if name] or list(bare)
+    if len(names) > 2 or bare.keys() - names:
         raise InputError(
-            f"A tolerance refines one parameter, and this study names {' and '.join(names)}. "
-            "Give the others a step or a list of values."
+            f"A tolerance refines {' and '.join(names) if melting.along else 'one or two parameters'}, and "
+            f"this study has no step for {' and '.join(bare)}. Give the others a step or a list of values."
         )
     if "n" in names:
         raise InputError("A tolerance cannot refine n, which takes only whole numbers.")
@@ -33,12 +32,8 @@ def first_round(
         }
         for number, block in enumerate(blocks, 1)
     ]
-    return filled, melting.model_copy(update={"along": names[0]}) if names else melting
-
-
-def check_frames(frames: int) -> None:
-    if frames < _FEWEST_FRAMES:
-        raise InputError(f"With a tolerance, frames must be {_FEWEST_FRAMES} or more, not {frames}.")
+    along = names[0] if len(names) == 1 else names
+    return filled, melting.model_copy(update={"along": along}) if names else melting
 
 
 def with_defaults(

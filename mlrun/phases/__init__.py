@@ -25,17 +25,18 @@ def learn(
     out: str | Path | None = None,
     device: str = "auto",
     surveyed: Sequence[Survey] = (),
+    checks: Sequence[Run] = (),
 ) -> Melting:
     """The "melting" part of results.json for any runs. Every rank calls this and gets the same answer.
 
     With `out`, the criterion is saved there, as is the cache that lets an interrupted call resume.
     `surveyed` are sweeps whose transitions have been judged already; then only their runs are used.
+    `checks` are runs from other starts, at points beside the transitions.
     """
     # torch's threads spin by default, which made learning many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     require("torch", extra="networks")
     from mlrun.phases.analysis import analyse
 
-    return analyse(
-        dataset, settings or MeltingSettings(), None if out is None else Path(out), device, surveyed
-    )
+    folder = None if out is None else Path(out)
+    return analyse(dataset, settings or MeltingSettings(), folder, device, surveyed, checks)

@@ -13,9 +13,10 @@ from hpcsim.trajectory import Run
 from mlrun.data.sharing import for_each, say
 from mlrun.learners import ranks
 from mlrun.papers import melting as paper
-from mlrun.phases import change, confusion, empirical, evaluation, pictures, probe, sizes, wording
+from mlrun.phases import change, confusion, empirical, evaluation, pictures, probe, sizes, starts, wording
 from mlrun.phases.criterion import learning as criterion
-from mlrun.phases.sweeps import Sweep, other_axis, usable_sweeps
+from mlrun.phases.maps import regions
+from mlrun.phases.sweeps import Sweep, crossing_sweeps, other_axis, usable_sweeps
 from mlrun.phases.validation import Setup
 from mlrun.phases.verdict import verdict
 from mlrun.representations import images, invariants
@@ -27,13 +28,15 @@ def analyse(
     settings: MeltingSettings,
     out: Path | None,
     device: str,
-    surveyed: Sequence[change.Survey] = (),
+    surveyed: Sequence[change.Survey],
+    checks: Sequence[Run],
 ) -> Melting:
     study = getattr(dataset, "study", None)
-    sweeps, notes = usable_sweeps(
-        [run for each in surveyed for run in each.sweep.runs] or list(dataset), settings
-    )
-    known = {each.sweep.label: each for each in surveyed}
+    # The networks learn along the first parameter. Of a map's other sweeps, only the order is used.
+    judged = [each for each in surveyed if each.sweep.along == surveyed[0].sweep.along]
+    runs = [run for each in judged for run in each.sweep.runs] or list(dataset)
+    sweeps, notes = usable_sweeps(runs, settings)
+    known = {each.sweep.label: each for each in judged}
     setup = Setup(settings, ranks.torch_device(device), study.seed if study else 0, out)
     along, kind, size = sweeps[0].along, setup.device.type, parallel.world().size
     say(
@@ -41,16 +44,26 @@ def analyse(
         f"network on {ranks.describe(setup.device)}{f', {size} ranks' if size > 1 else ''}"
     )
 
-    surveys, verdicts, entries, probes, maps = [], [], [], [], []
+    drift = {} if surveyed else _drifting(runs, kind)
+
+    def survey(sweep: Sweep, described: Sequence[invariants.Description]) -> change.Survey:
+        own = {run.name: drift[run.name] for run in sweep.runs if run.name in drift}
+        return starts.checked(change.survey(sweep, described, own), checks, setup.cache, kind)
+
+    crossing = [each for each in surveyed if each.sweep.along != along] or [
+        survey(sweep, invariants.describe(sweep.runs, setup.cache, kind))
+        for sweep in crossing_sweeps(runs, settings)
+    ]
+    surveys, verdicts, entries, probes, excitations = [], [], [], [], []
     with ranks.process_group(setup.device):
         for sweep in sweeps:
             described = invariants.describe(sweep.runs, setup.cache, kind)
-            surveys.append(known.get(sweep.label) or change.survey(sweep, described, _drifting(sweep, kind)))
+            surveys.append(known.get(sweep.label) or survey(sweep, described))
             verdicts.append(verdict(surveys[-1]))
             examples = setup.examples(sweep, described)
             tested = confusion.train(setup, sweep, examples)
             entries.append(confusion.describe(setup, surveys[-1], verdicts[-1], tested))
-            maps += pictures.feature_maps(sweep, tested[0].excitations)
+            excitations += pictures.feature_maps(sweep, tested[0].excitations)
             if settings.probe:
                 probes.append(probe.probe(setup, surveys[-1], examples))
             del examples  # Its pages may fill the device.
@@ -62,6 +75,10 @@ def analyse(
     separates = any(found.measures[0] == "density contrast" for each in surveys for found in each.changes)
     compared = empirical.built_in(settings, sweeps[0].runs[0].dim, separates, kind)
     evaluations = [_evaluate(measure, sweeps, entries, notes, kind) for measure in compared]
+    if crossing:
+        maps, snapshots = regions.draw_up(surveys + crossing, [along, crossing[0].sweep.along], kind)
+    else:
+        maps, snapshots = [], pictures.snapshots(surveys, phases, kind)
     melting = Melting(
         along=along,
         across=other_axis(sweeps),
@@ -69,16 +86,17 @@ def analyse(
         device=ranks.describe(setup.device),
         settings=settings.model_dump(),
         notes=notes,
-        transitions=[transition for each in surveys for transition in each.transitions()],
-        sweeps=verdicts,
+        transitions=[transition for each in surveys + crossing for transition in each.transitions()],
+        sweeps=[*verdicts, *map(verdict, crossing)],
+        maps=maps,
         confusion=entries,
         criterion=learnt,
         evaluation=evaluation.ranked([entry for entry in evaluations if entry]),
         ceiling=evaluation.ceiling(entries),
         probe=probes,
         finite_size=sizes.compare(entries),
-        snapshots=pictures.snapshots(surveys, phases, kind),
-        feature_maps=maps,
+        snapshots=snapshots,
+        feature_maps=excitations,
         structure=[
             point for each in sweeps if settings.structure for point in pictures.static_structure(each, kind)
         ],
@@ -91,10 +109,10 @@ def _are_the_papers(sweeps: Sequence[Sweep]) -> bool:
     return all(paper.is_its_sweep(sweep.runs[0], sweep.along) for sweep in sweeps)
 
 
-def _drifting(sweep: Sweep, device: str) -> dict[str, str]:
+def _drifting(runs: Sequence[Run], device: str) -> dict[str, str]:
     """The runs that were still changing while they were sampled, by name, and how."""
-    verdicts = for_each(lambda run: observables.stationarity(run, device=device), sweep.runs, device)
-    return {run.name: found.reason for run, found in zip(sweep.runs, verdicts, strict=True) if found.drifting}
+    verdicts = for_each(lambda run: observables.stationarity(run, device=device), runs, device)
+    return {run.name: found.reason for run, found in zip(runs, verdicts, strict=True) if found.drifting}
 
 
 def _evaluate(

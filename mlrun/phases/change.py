@@ -42,6 +42,7 @@ class Change:
     converged: bool
     starts: Starts = "unchecked"
     hysteresis: float | None = None
+    grazing: bool = False
 
     @property
     def measures(self) -> list[str]:
@@ -90,6 +91,7 @@ class Survey:
                 changes=change.measures,
                 starts=change.starts,
                 hysteresis=change.hysteresis,
+                grazing=change.grazing,
             )
             for change in self.changes
         ]

@@ -9,12 +9,14 @@ import numpy as np
 from hpcsim import structure
 from hpcsim.trajectory import Run
 from mlrun.data.cache import Arrays
+from mlrun.data.grouping import label
 from mlrun.data.sharing import for_each
 from mlrun.phases.change import Survey, naming_change
 from mlrun.phases.empirical import sampled
 from mlrun.phases.sweeps import Sweep
 from mlrun.representations import invariants
 from mlrun.results.melting import FeatureMap, Snapshot, StaticStructure
+from mlrun.results.values import Where
 
 _MOST_SWEEPS = 3
 _MOST_PARTICLES = 5000  # Of a larger system, a corner is shown.
@@ -34,20 +36,27 @@ def snapshots(surveys: Sequence[Survey], phases: Sequence[str], device: str) -> 
         above = len(points) // 2 if change is None else int(np.searchsorted(points, change.place.value))
         for index in (0, above - 1, above, len(points) - 1):
             named = change and alike and survey.beside(change.place.value)[index]
-            box, positions, order = _last_frame(survey.sweep.at(index)[0], device)
-            x, y = positions.astype(float).round(4 - int(np.ceil(np.log10(box.max())))).T
+            phase = phases[index >= above] if named else None
             shown.append(
-                Snapshot(
-                    **survey.sweep.heading,
-                    value=points[index],
-                    phase=phases[index >= above] if named else None,
-                    box=box.tolist(),
-                    x=x,
-                    y=y,
-                    psi6=order.astype(float).round(2).tolist(),
-                )
+                snapshot(survey.sweep.at(index)[0], survey.sweep.where, points[index], phase, device)
             )
     return shown
+
+
+def snapshot(run: Run, where: Where, value: float, phase: str | None, device: str) -> Snapshot:
+    """The last frame of the run at `value` in the sweep `where`."""
+    box, positions, order = _last_frame(run, device)
+    x, y = positions.astype(float).round(4 - int(np.ceil(np.log10(box.max())))).T
+    return Snapshot(
+        label=label(where),
+        where=where,
+        value=value,
+        phase=phase,
+        box=box.tolist(),
+        x=x,
+        y=y,
+        psi6=order.astype(float).round(2).tolist(),
+    )
 
 
 def _last_frame(run: Run, device: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -124,6 +124,34 @@ class Sweep(Group):
         return None
 
 
+def in_every_direction(runs: Sequence[Run], settings: MeltingSettings) -> list[Sweep]:
+    """The usable sweeps; for a map, along its first parameter and then along its second."""
+    sweeps, _ = usable_sweeps(runs, settings)
+    return sweeps + crossing_sweeps(runs, settings)
+
+
+def crossing_sweeps(runs: Sequence[Run], settings: MeltingSettings) -> list[Sweep]:
+    """Those along a map's second parameter, if there is a map."""
+    if len(settings.directions) == 1:
+        return []
+    return _with_enough_data([run for run in runs if run.frames], settings.directions[1], settings)[0]
+
+
+def _with_enough_data(
+    runs: Sequence[Run], along: str | None, settings: MeltingSettings
+) -> tuple[list[Sweep], list[Sweep]]:
+    """The sweeps that have it, and the others."""
+    found = sweeps_along(runs, choose_along(runs, along))
+    if settings.tolerance:  # The rounds add frames, but they need a whole sweep to begin from.
+        usable, short = found, [sweep for sweep in found if len(sweep.points) < FEWEST_POINTS]
+    else:
+        usable = [sweep for sweep in found if not sweep.shortage()]
+        short = [sweep for sweep in found if sweep.shortage()]
+    if short and (settings.tolerance or not usable):
+        raise InputError(f"Too little data. {short[0].shortage()}")
+    return usable, short
+
+
 def usable_sweeps(runs: Sequence[Run], settings: MeltingSettings) -> tuple[list[Sweep], list[str]]:
     """The sweeps that can be learnt, and a note on each of the others. Reads no frame."""
     if not (runs := [run for run in runs if run.frames]):
@@ -133,20 +161,16 @@ def usable_sweeps(runs: Sequence[Run], settings: MeltingSettings) -> tuple[list[
             f"The {settings.network} network reads images of 2D systems, and {spatial.name} is 3D. "
             "Use network = 'invariants', the default."
         )
-    found = sweeps_along(runs, choose_along(runs, settings.along))
-    sweeps = [sweep for sweep in found if not sweep.shortage()]
-    shortages = [shortage for sweep in found if (shortage := sweep.shortage())]
-    if not sweeps:
-        raise InputError(f"Too little data. {shortages[0]}")
+    sweeps, short = _with_enough_data(runs, settings.directions[0], settings)
     for name, values in settings.unseen.items():
         for value in values:
-            if not any(sweep.where.get(name) == value for sweep in found):
+            if not any(sweep.where.get(name) == value for sweep in sweeps + short):
                 raise InputError(f"melting.unseen has {name} = {value:g}, and there is no such sweep.")
     if all(sweep.is_among(settings.unseen) for sweep in sweeps):
         raise InputError("melting.unseen names every sweep, which leaves none to train or score on.")
     for sweep in sweeps if settings.probe else ():
         sweep.intervals(settings.probe_resolution)
-    return sweeps, [f"Left out {shortage}" for shortage in shortages]
+    return sweeps, [f"Left out {sweep.shortage()}" for sweep in short]
 
 
 def choose_along(runs: Sequence[Run] | Sequence[Model], wanted: str | None) -> str:

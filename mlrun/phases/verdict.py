@@ -38,6 +38,7 @@ def verdict(survey: Survey) -> Verdict:
     order = {name: sweep.curve(curve.blocks.mean(axis=1)) for name, curve in survey.curves.items()}
     return Verdict(
         **sweep.heading,
+        along=sweep.along,
         answer=answer,
         summary=summary,
         advice=advice if suggest or not points else "",
@@ -53,7 +54,9 @@ def _found(along: str, change: Change) -> str:
     interval = f"{place.low:{spec}} to {place.high:{spec}}"
     text = f"{along} = {place.value:{spec}} ({interval}) in {', '.join(change.measures)}"
     text += f", {remark}" if (remark := starts(change)) else ""
-    return text if change.converged else f"{text}, NOT CONVERGED"
+    if change.converged:
+        return text
+    return f"{text}, left to the sweeps across its line" if change.grazing else f"{text}, NOT CONVERGED"
 
 
 def between(points: np.ndarray, low: float, high: float) -> list[float]:
@@ -68,7 +71,9 @@ def _to_narrow(survey: Survey) -> tuple[str, list[float]]:
     advice = "to narrow it,"
     if any(place.limited_by_runs for place in places):
         advice += f" use {2 * sweep.replicas} replicas and"
-    if not all(change.converged for change in survey.changes):
+    if any(change.starts == "disagree" for change in survey.changes):
+        advice = f"the start still matters, so set a tolerance, or sample for longer; {advice}"
+    elif not all(change.converged for change in survey.changes):
         advice = f"runs near it were still changing, so equilibrate and sample for longer; {advice}"
     return advice, points
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mlrun.phases import peaks, steps
+from mlrun.results.maps import Map
 from mlrun.results.melting import (
     CriterionCurve,
     Evaluation,
@@ -30,10 +31,11 @@ def digits(value: float, width: float, fewest: int = 4) -> str:
 def summary(melting: Melting) -> list[str]:
     """What `learn` prints."""
     lines = ["Transitions, with 95% intervals:"] if melting.sweeps else []
-    for sweep in melting.sweeps:
+    for sweep in (sweep for sweep in melting.sweeps if sweep.answer != "none" or not melting.maps):
         lines.append(f"  {sweep.label}: {sweep.summary}{_published(sweep.paper)}")
         if sweep.advice:
             lines.append(f"    {sweep.advice}")
+    lines += map(regions, melting.maps)
     if melting.refinement:
         lines.append(refinement(melting.refinement))
     if melting.reads_images:
@@ -56,6 +58,16 @@ def starts(found: Transition | Change) -> str:
     if found.hysteresis is not None:
         return f"from the half start, as the others disagree (the first gave {found.hysteresis:.4g})"
     return "" if found.starts == "unchecked" else f"the starts {found.starts}"
+
+
+def regions(found: Map) -> str:
+    x, y = found.along
+    named = "; ".join(
+        f"{region.name}, as at {x} = {region.typical[0]:g}, {y} = {region.typical[1]:g}"
+        for region in found.regions
+    )
+    count = f"{len(found.regions)} regions" if len(found.regions) > 1 else "one region"
+    return f"The map{f' for {found.label}' if found.where else ''} has {count}: {named}."
 
 
 def refinement(progress: Refinement) -> str:

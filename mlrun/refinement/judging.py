@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,23 +11,43 @@ import numpy as np
 from hpcsim.study.grid import FIRST_POINTS
 from mlrun.phases.change import Survey
 from mlrun.phases.verdict import verdict
+from mlrun.refinement.following import Needs, needs
 from mlrun.refinement.lines import HALF, Effort, Line, halfway
 from mlrun.refinement.trial import Evidence, Trial
 
 _MOST_SEARCHES = 3
 
 
-def judge(line: Line, evidence: Evidence, tolerance: float) -> tuple[Survey, Line]:
-    """The survey with each transition's state, and the line of the next round: the same if it is finished."""
-    survey = evidence.survey
-    if not survey.changes:
-        return survey, _search(line, survey)
-    judged, following, stuck = [], line, False
+def judge_all(
+    lines: Sequence[Line], evidence: Sequence[Evidence], along: Sequence[str], tolerance: float
+) -> tuple[list[Survey], list[Line]]:
+    """The surveys with each transition's state, and the next round's lines: the same if it is finished."""
+    surveys, following, added = [], [], {}
+    asked = needs([each.survey for each in evidence], along, tolerance)
+    for line, own, wanted in zip(lines, evidence, asked, strict=True):
+        survey, improved = _judge(line, own, tolerance, wanted)
+        if not survey.changes:
+            # A map's other sweeps are searched too, so each of them needs fewer points.
+            improved = _search(improved, survey, FIRST_POINTS if len(along) > 1 else 2 * FIRST_POINTS - 1)
+        surveys.append(survey)
+        following.append(improved)
+        for value, points in wanted.sweeps.items():
+            (other,) = set(along) - {line.along}
+            parallel = line.moved_to({other: value}, points)
+            added[parallel.key] = parallel
+    return surveys, [*following, *added.values()]
+
+
+def _judge(line: Line, evidence: Evidence, tolerance: float, wanted: Needs) -> tuple[Survey, Line]:
+    survey, judged, stuck = evidence.survey, [], False
+    following = line.with_effort(sorted(wanted.points), line.base)
     for change in survey.changes:
         trial = Trial(line, evidence, change, tolerance * abs(change.place.value))
-        judged.append(trial.judged())
-        following = trial.improve(following)
-        stuck |= trial.is_stuck()
+        grazing = any(change is each for each in wanted.grazing)
+        judged.append(replace(trial.judged(), grazing=grazing))
+        if not grazing:
+            following = trial.improve(following)
+            stuck |= trial.is_stuck()
     if stuck:
         overruled = tuple(change.place.value for change in survey.changes)
         following = replace(line, starts=(HALF,), overruled=overruled, searches=0)
@@ -34,7 +55,7 @@ def judge(line: Line, evidence: Evidence, tolerance: float) -> tuple[Survey, Lin
     return replace(survey, changes=tuple(judged)), following
 
 
-def _search(line: Line, survey: Survey) -> Line:
+def _search(line: Line, survey: Survey, enough_points: int) -> Line:
     """With no transition in sight: more runs while they scatter, and a finer grid if it is coarse."""
     points, searched = line.points(), replace(line, searches=line.searches + 1)
     found = verdict(survey)
@@ -42,7 +63,7 @@ def _search(line: Line, survey: Survey) -> Line:
         for x, effort in points.items():
             searched = searched.with_effort([x], Effort(max(effort.replicas, 4), 2 * effort.frames))
         return searched
-    if len(points) < 2 * FIRST_POINTS - 1 and line.searches < _MOST_SEARCHES:
+    if len(points) < enough_points and line.searches < _MOST_SEARCHES:
         return searched.with_effort(itertools.starmap(halfway, itertools.pairwise(points)), line.base)
     return line
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hpcsim.study import Study, tolerance
+from hpcsim.study import Study
 from hpcsim.study.runs import RunSettings, StoredStart
 
 Start = str | StoredStart
 HALF = "half"
 _OTHER_START = "random"  # checks the lattice, where a study names no start
+_FEWEST_FRAMES = 40  # Half of a run is judged against the whole, and half of that may be spent on settling.
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,22 @@ class Line:
     searches: int = 0  # rounds that have been spent on looking for a transition
     overruled: tuple[float, ...] = ()  # the transitions that the first start gave, before HALF took over
 
+    @classmethod
+    def empty(cls, along: str, params: Mapping[str, Any], run: RunSettings) -> Line:
+        others = {name: value for name, value in params.items() if name != along}
+        return cls(along, others, run, run.start if run.names_starts else (*run.start, _OTHER_START), {})
+
+    @property
+    def key(self) -> str:
+        return repr((self.along, sorted(self.params.items())))
+
     @property
     def base(self) -> Effort:
-        return Effort(self.run.replicas, self.run.frames)
+        return _first_effort(self.run)
+
+    def moved_to(self, changes: Mapping[str, Any], points: Iterable[float]) -> Line:
+        """A new line like this one, at other values of the other parameters."""
+        return Line.empty(self.along, {**self.params, **changes}, self.run).with_effort(points, self.base)
 
     def points(self, start: Start | None = None) -> dict[float, Effort]:
         """In order, for one start: by default the first."""
@@ -59,15 +73,17 @@ class Line:
         ]
 
 
-def first_lines(study: Study, along: str) -> list[Line]:
-    """The study's own points, from the first of their starts."""
+def _first_effort(run: RunSettings) -> Effort:
+    return Effort(run.replicas, max(run.frames, _FEWEST_FRAMES))
+
+
+def first_lines(study: Study, along: Sequence[str]) -> list[Line]:
+    """The study's own points, from the first of their starts, in sweeps along each of these parameters."""
     lines: dict[str, Line] = {}
-    for params, run in study.asked:
-        tolerance.check_frames(run.frames)
-        others = {name: value for name, value in params.items() if name != along}
-        starts = run.start if run.names_starts else (*run.start, _OTHER_START)
-        line = lines.get(key := repr(sorted(others.items())), Line(along, others, run, starts, {}))
-        lines[key] = line.with_effort([params[along]], Effort(run.replicas, run.frames))
+    for name in along:
+        for params, run in study.asked:
+            line = Line.empty(name, params, run)
+            lines[line.key] = lines.get(line.key, line).with_effort([params[name]], _first_effort(run))
     return list(lines.values())
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from mlrun.phases import starts
 from mlrun.phases.change import Change, Survey
 from mlrun.phases.location import Place, locate
 from mlrun.refinement.lines import Effort, Line, Start, halfway
@@ -28,7 +29,7 @@ class Evidence:
 
     survey: Survey
     earlier: Survey  # of the first half of every run
-    level: Callable[[Start, float, str], float]  # a measure's mean at a point, from one of the other starts
+    levels: Mapping[tuple[str, float], Mapping[str, float]]  # of each measure, by other start and point
 
 
 @dataclass(frozen=True)
@@ -95,16 +96,18 @@ class Trial:
     def _points(self) -> np.ndarray:
         return self.evidence.survey.sweep.points
 
-    def _level(self, x: float | list[float]) -> np.ndarray:
+    def _level(self, points: list[float]) -> np.ndarray:
         """The measure that places the transition, from the first start."""
-        return np.interp(x, self._points, self.evidence.survey.curves[self.change.measures[0]].mean)
+        return np.interp(points, self._points, self.evidence.survey.curves[self.change.measures[0]].mean)
+
+    def _other_level(self, start: Start, x: float) -> float:
+        return self.evidence.levels[str(start), x][self.change.measures[0]]
 
     @cached_property
     def _beside(self) -> list[float]:
         """The nearest point on each side that lies beyond the tolerance."""
-        value, points = self.change.place.value, self._points
-        below, above = points[points <= value - self.allowed], points[points >= value + self.allowed]
-        return [*below[-1:].tolist(), *above[:1].tolist()]
+        value = self.change.place.value
+        return starts.beside(self.evidence.survey, value - self.allowed, value + self.allowed)
 
     @cached_property
     def _core(self) -> list[float]:
@@ -156,7 +159,7 @@ class Trial:
         for start in self.line.starts[1:]:
             if len(points := [x for x in self._core if x in self.line.points(start)]) > 1:
                 own = self._level(points)
-                other = [self.evidence.level(start, x, self.change.measures[0]) for x in points]
+                other = [self._other_level(start, x) for x in points]
                 ahead = self.change.step.sign * (own - other) / max(np.ptp(own), self.change.step.size / 4)
                 shifts += [float(np.trapezoid(part(ahead, 0), points)) for part in (np.minimum, np.maximum)]
         return -min(shifts), max(shifts)
@@ -174,11 +177,9 @@ class Trial:
 
     def _leads(self) -> Iterator[tuple[Start, float, float]]:
         """For each other start and point beside, how far its runs lie on the right side of the transition."""
-        value, name = self.change.place.value, self.change.measures[0]
         for start, x in itertools.product(self.line.starts[1:], self._beside):
             if x in self.line.points(start):
-                side = self.change.step.sign * np.sign(x - value)
-                yield start, x, float(side * (self.evidence.level(start, x, name) - self._level(value)))
+                yield start, x, starts.lead(self.evidence.survey, self.change, x, self._other_level(start, x))
 
     @cached_property
     def _starts(self) -> Starts:

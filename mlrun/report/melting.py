@@ -2,6 +2,7 @@
 
 from mlrun.phases import wording
 from mlrun.phases.wording import digits
+from mlrun.report import maps
 from mlrun.report import melting_diagram as diagram
 from mlrun.report import melting_figures as figures
 from mlrun.report import melting_pictures as pictures
@@ -25,12 +26,16 @@ def chapter(melting: Melting) -> Chapter:
     cited = '"The melting paper" is by Guo, Ai and He.'
     if melting.paper:
         cited = f'Published values are from "the melting paper": {melting.paper.citation.rstrip(".")}.'
+    title, snapshots = f"Transition{named} along {symbol(melting.along)}", pictures.snapshots(melting)
+    if melting.maps:
+        title = f"Phases over {' and '.join(map(symbol, melting.maps[0].along))}"
     return Chapter(
-        title=f"Transition{named} along {symbol(melting.along)}",
+        title=title,
         findings=_findings(melting),
         warnings=_warnings(melting),
         notes=melting.notes,
         sections=[
+            Section("Regions", [*maps.diagrams(melting), snapshots if melting.maps else None]),
             Section(
                 "Transitions",
                 [
@@ -52,7 +57,11 @@ def chapter(melting: Melting) -> Chapter:
             ),
             Section(
                 "Configurations",
-                [pictures.snapshots(melting), pictures.structure(melting), pictures.feature_maps(melting)],
+                [
+                    None if melting.maps else snapshots,
+                    pictures.structure(melting),
+                    pictures.feature_maps(melting),
+                ],
             ),
             Section(
                 "Method",
@@ -85,7 +94,8 @@ def _place(found: Transition) -> tuple[str, str]:
 
 
 def _findings(melting: Melting) -> list[str]:
-    findings = _found_from_order(melting) if melting.sweeps else []
+    findings = [typeset(wording.regions(each)) for each in melting.maps]
+    findings += _found_from_order(melting) if melting.sweeps else []
     if melting.reads_images:
         findings += _found_from_images(melting)
     if melting.refinement:
@@ -141,13 +151,13 @@ def _found_from_images(melting: Melting) -> list[str]:
 
 def _warnings(melting: Melting) -> list[str]:
     warnings = []
-    doubted = [entry.label for entry in melting.confusion if not entry.converged]
-    doubted += [found.label for found in melting.transitions if not found.converged]
+    doubted = [entry.label for entry in melting.confusion if not (entry.converged or melting.maps)]
+    doubted += [found.label for found in melting.transitions if not (found.converged or found.grazing)]
     if unsteady := list(dict.fromkeys(doubted)):
         warnings.append(
-            f"Not converged: {'; '.join(unsteady)}. Runs were still changing while they were sampled, which "
-            "can shift or hide a transition. Equilibrate and sample for longer. The runs are listed under "
-            "Method."
+            f"Not converged: {'; '.join(unsteady)}. Runs were still changing, or still depended on their "
+            "start, which can shift or hide a transition. Equilibrate and sample for longer. Runs that were "
+            "seen to drift are listed under Method."
         )
     warnings += [
         f"The probe at {entry.label}: {typeset(entry.summary)}."
@@ -185,12 +195,12 @@ def _transitions(melting: Melting) -> Table:
             ", ".join(found.changes),
             wording.starts(found) or ABSENT,
             *_comparison(found.value, sweep.paper),
-            _state(found.converged),
+            "left to other sweeps" if found.grazing and not found.converged else _state(found.converged),
         ]
         for sweep in melting.sweeps
         for found in melting.transitions_of(sweep)
     ]
-    star = f"{symbol(melting.along)}*"
+    star = "Value" if melting.maps else f"{symbol(melting.along)}*"
     header = ["Sweep", star, "95% interval", "What changes", "Starts", "Published", "Difference", "State"]
     return Table(
         "Transitions", header, rows, "A transition lies where the first measure named changes fastest."
@@ -201,6 +211,7 @@ def _advice(melting: Melting) -> Table:
     rows = [
         [sweep.label, ABSENT if sweep.answer == "found" else sweep.summary, sweep.advice or ABSENT]
         for sweep in melting.sweeps
+        if sweep.advice or not melting.maps
     ]
     return Table("What to do next", ["Sweep", "Result", "Advice"], rows)
 

@@ -69,7 +69,7 @@ def _draw(panel: Panel, across: str, series: str, marks: Sequence[_Mark], **styl
 
 def phase_diagram(melting: Melting) -> Plot | None:
     across, along = melting.across, symbol(melting.along)
-    if across is None:
+    if across is None or melting.maps:
         return None
     methods = _methods(melting)
     published = {str(entry.where): entry.paper.value for entry in melting.confusion if entry.paper}
@@ -132,7 +132,7 @@ def order(melting: Melting) -> Plot | None:
         height=2.6 if len(melting.sweeps) < 3 else 1.9,
     )
     for sweep in melting.sweeps:
-        panel = plot.panel(sweep.label, symbol(melting.along), "order")
+        panel = plot.panel(sweep.label, symbol(sweep.along or melting.along), "order")
         for (name, curve), color in zip(sweep.order.items(), _ORDER_COLOURS, strict=False):
             values = [value or 0.0 for value in curve.values]
             if max(values) - min(values) >= _LEAST_DRAWN or name == "orientational order":

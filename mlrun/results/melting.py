@@ -6,17 +6,11 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from mlrun.results.values import Numbers, Value, Where
+from mlrun.results.maps import Map
+from mlrun.results.values import Numbers, OfSweep, Value
 
 Answer = Literal["found", "none", "undecided"]
 Starts = Literal["unchecked", "agree", "disagree", "half"]
-
-
-class OfSweep(Value):
-    """A result of the sweep that has the parameters in `where`."""
-
-    label: str
-    where: Where
 
 
 class Published(Value):
@@ -34,6 +28,7 @@ class Transition(OfSweep):
     changes: list[str]  # The first of these measures places it.
     starts: Starts = "unchecked"  # whether other starts agree; or "half", if that start had to decide
     hysteresis: float | None = None  # then, where the first start put it
+    grazing: bool = False  # whether a map's line runs along this sweep, so that others refine it
 
     @property
     def error(self) -> float:
@@ -52,6 +47,7 @@ class MeasureCurve(OfSweep):
 class Verdict(OfSweep):
     """What the order of a sweep shows."""
 
+    along: str | None = None  # None: that of the results
     answer: Answer
     summary: str
     advice: str
@@ -220,6 +216,7 @@ class Melting(Value):
     method: list[str] = []
     transitions: list[Transition] = []  # Format 1 has neither these nor `sweeps`.
     sweeps: list[Verdict] = []
+    maps: list[Map] = []
     refinement: Refinement | None = None
     confusion: list[Confusion]
     criterion: Criterion | None

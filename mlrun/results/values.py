@@ -21,3 +21,10 @@ class Value(BaseModel):
 
     def __init__(self, /, **fields: Any) -> None:
         super().__init__(**plain(fields))
+
+
+class OfSweep(Value):
+    """A result of the sweep that has the parameters in `where`."""
+
+    label: str
+    where: Where

@@ -49,7 +49,6 @@ def test_a_bare_range_starts_as_a_coarse_grid_and_needs_no_run_table():
     ("old", "new", "message"),
     [
         ("tolerance = 0.08", "", "only with .melting. tolerance"),
-        ("to = 600 }", "to = 600 }\nf = { from = 0, to = 4 }", "refines one parameter"),
         ("gamma = {", "n = {", "cannot refine n"),
         ("to = 600", "to = 60", "is empty"),
     ],
@@ -61,9 +60,9 @@ def test_what_cannot_be_refined_is_refused(old, new, message):
         )
 
 
-def test_runs_too_short_to_halve_are_refused_by_plan():
-    with pytest.raises(InputError, match="40 or more"):
-        hpcsim.plan(study.parse(STUDY.replace("frames = 40", "frames = 12")), trial=False)
+def test_runs_too_short_to_halve_are_lengthened():
+    (line,) = first_lines(study.parse(STUDY.replace("frames = 40", "frames = 12")), ["gamma"])
+    assert {run.frames for _, run in line.asked()} == {40}
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -82,7 +81,7 @@ def test_the_settling_time_follows_the_relaxation():
 
 def rounds(order, tolerance=0.02):
     """The loop on a made-up system whose runs have `order(gamma, start, frames)`, and some noise."""
-    (line,), random = first_lines(study.parse(STUDY), "gamma"), np.random.default_rng(0)
+    (line,), random = first_lines(study.parse(STUDY), ["gamma"]), np.random.default_rng(0)
 
     def surveyed(line, share):
         runs, described = [], []
@@ -96,12 +95,12 @@ def rounds(order, tolerance=0.02):
         return change.survey(sweeps_along(runs, "gamma")[0], described, {})
 
     for _ in range(40):
-        evidence = Evidence(
-            surveyed(line, 1),
-            surveyed(line, 0.5),
-            lambda start, x, _, line=line: order(x, start, line.points(start)[x].frames),
-        )
-        survey, following = judging.judge(line, evidence, tolerance)
+        levels = {
+            (start, x): {"orientational order": order(x, start, effort.frames)}
+            for (start, x), effort in line.efforts.items()
+        }
+        evidence = Evidence(surveyed(line, 1), surveyed(line, 0.5), levels)
+        (survey,), (following,) = judging.judge_all([line], [evidence], ["gamma"], tolerance)
         if following == line:
             return survey, line
         line = following
@@ -195,7 +194,8 @@ def test_kills_in_every_stage_and_other_ranks_change_nothing(unbroken, tmp_path)
         "hpcsim.store.writer:write_commit:9",  # in the first round's simulation
         "mlrun.representations.invariants:_describe:5",  # while it is described
         "hpcsim.sweep.simulation:advance:1",  # with the second round laid out
-        "mlrun.refinement.rounds:judge:2",  # before that round is judged
+        "mlrun.refinement.rounds:judge_all:2",  # before that round is judged
+        "mlrun.phases.confusion:describe:1",  # while it learns from the last round
     )
     for stage in stages:
         done = subprocess.run([sys.executable, "-c", KILLED, source, tmp_path, stage], capture_output=True)

@@ -1,0 +1,201 @@
+"""The lines of a map. Each parts the points where a measure of order is high from those where it is low.
+
+The transitions of the sweeps say what counts as high, and place the line where it crosses them. Where a sweep
+has no step, as near the edge of its range or beyond a critical point, the line follows the same level.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from mlrun.phases.change import Change
+from mlrun.phases.maps.mesh import Mesh, Node, Track
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Passage:
+    """Where a line crosses a sweep."""
+
+    track: Track
+    value: float
+    low: float
+    high: float
+    rising: bool  # whether the measure is high above `value`
+    change: Change | None  # None where the sweep has no step. The interval is then a gap between its points.
+
+    @property
+    def point(self) -> Point:
+        return self.track.point(self.value)
+
+    @property
+    def band(self) -> list[Point]:
+        """The ends of its interval: on the side where the measure is low, and where it is high."""
+        return [self.track.point(end) for end in (self.low, self.high)][:: 1 if self.rising else -1]
+
+
+@dataclass(frozen=True)
+class Border:
+    measure: str
+    level: float  # a typical one
+    paths: list[list[Passage]]  # A closed path ends with its first passage.
+    area: list[list[Point]]  # polygons that together cover where the measure is high
+
+
+def borders(mesh: Mesh) -> list[Border]:
+    """For each measure that places a transition; several if it takes steps at several heights."""
+    changes = [change for track in mesh.every_track() for change in track.survey.changes]
+    placing = {change.measures[0] for change in changes}
+    found = (
+        _trace(mesh, measure, steps)
+        for measure in mesh.tracks[0][0].survey.least
+        if measure in placing
+        for steps in _by_height(mesh, measure)
+    )
+    return [border for border in found if border.paths]
+
+
+def _steps(track: Track, measure: str) -> list[Passage]:
+    return [
+        Passage(track, change.place.value, change.place.low, change.place.high, sign > 0, change)
+        for change in track.survey.changes
+        if (sign := change.direction(measure))
+    ]
+
+
+def _by_height(mesh: Mesh, measure: str) -> list[list[Passage]]:
+    """The steps of a measure, sorted by the plateaus between which they lead."""
+    steps = [_steps(track, measure) for track in mesh.every_track()]
+    plateaus = sorted(
+        one.track.measure(measure, (one.value + other.value) / 2)
+        for own in steps
+        for one, other in itertools.pairwise(own)
+        if one.rising == other.rising
+    )
+    apart = np.flatnonzero(np.diff(plateaus) > mesh.tracks[0][0].survey.least[measure]) + 1
+    dividers = [np.median(alike) for alike in np.split(plateaus, apart)] if plateaus else []
+    heights: dict[int, list[Passage]] = {}
+    for step in itertools.chain(*steps):
+        height = int(np.searchsorted(dividers, step.track.measure(measure, step.value)))
+        heights.setdefault(height, []).append(step)
+    return [heights[height] for height in sorted(heights)]
+
+
+def _trace(mesh: Mesh, measure: str, steps: Sequence[Passage]) -> Border:
+    """Marching squares, with the sweeps' own transitions on the edges."""
+    levels, excess = _against_nearest_step(mesh, measure, steps)
+    high = _without_faint_islands(mesh, measure, steps, excess)
+    passages = {
+        (below, above): _passage(mesh, measure, steps, below, above, levels, bool(high[above]))
+        for below, above in _edges(mesh)
+        if high[below] != high[above]
+    }
+    area, following = [], {}
+    for i, j in np.ndindex(mesh.shape[0] - 1, mesh.shape[1] - 1):
+        corners = [(i, j), (i + 1, j), (i + 1, j + 1), (i, j + 1), (i, j)]
+        polygon, crossed = [], []
+        for corner, ahead in itertools.pairwise(corners):
+            if high[corner]:
+                polygon.append(mesh.point(corner))
+            if passage := passages.get((min(corner, ahead), max(corner, ahead))):
+                polygon.append(passage.point)
+                crossed.append((passage, high[corner]))
+        for (passage, leaves), (successor, _) in itertools.pairwise([*crossed, *crossed[:1]]):
+            if leaves:
+                following[passage] = successor
+        if polygon:
+            area.append(polygon)
+    return Border(measure, float(np.median(levels)), list(_paths(following)), area)
+
+
+def _against_nearest_step(
+    mesh: Mesh, measure: str, steps: Sequence[Passage]
+) -> tuple[np.ndarray, np.ndarray]:
+    """At each node, the level of the nearest step, and how far the measure lies above it."""
+    places = mesh.on_square([step.point for step in steps])
+    levels, excess = np.empty(mesh.shape), np.empty(mesh.shape)
+    for i, j in np.ndindex(mesh.shape):
+        point = mesh.point((i, j))
+        nearest = steps[int(np.linalg.norm(places - mesh.on_square(point), axis=1).argmin())]
+        # The two sweeps through a node may have run it for different times. That of the step knows best.
+        tracks = [mesh.through((i, j), axis) for axis in (nearest.track.axis, 1 - nearest.track.axis)]
+        track = max(tracks, key=lambda track: track.reaches(point[track.axis]))
+        levels[i, j] = nearest.track.measure(measure, nearest.value)
+        excess[i, j] = track.measure(measure, point[track.axis]) - levels[i, j]
+    return levels, excess
+
+
+def _without_faint_islands(
+    mesh: Mesh, measure: str, steps: Sequence[Passage], excess: np.ndarray
+) -> np.ndarray:
+    """Where the measure is high. A patch that no step bounds must pass the level by a whole least step."""
+    sure = np.abs(excess) >= mesh.tracks[0][0].survey.least[measure]
+    high = excess > 0
+    for below, above in _edges(mesh):
+        if high[below] != high[above] and _step_on(mesh, steps, below, above, bool(high[above])):
+            sure[below] = sure[above] = True
+    for side in (True, False):
+        patches, _ = ndimage.label(high == side)
+        high[(high == side) & ~np.isin(patches, patches[sure])] = not side
+    return high
+
+
+def _edges(mesh: Mesh) -> Iterator[tuple[Node, Node]]:
+    for i, j in np.ndindex(mesh.shape):
+        if i + 1 < mesh.shape[0]:
+            yield (i, j), (i + 1, j)
+        if j + 1 < mesh.shape[1]:
+            yield (i, j), (i, j + 1)
+
+
+def _stretch(mesh: Mesh, below: Node, above: Node) -> tuple[Track, float, float]:
+    """An edge as a part of its sweep."""
+    axis = int(below[0] == above[0])
+    return mesh.through(below, axis), mesh.point(below)[axis], mesh.point(above)[axis]
+
+
+def _step_on(mesh: Mesh, steps: Sequence[Passage], below: Node, above: Node, rising: bool) -> Passage | None:
+    track, first, last = _stretch(mesh, below, above)
+    own = (step for step in steps if step.track is track and step.rising == rising)
+    return next((step for step in own if step.low <= last and step.high >= first), None)
+
+
+def _passage(
+    mesh: Mesh,
+    measure: str,
+    steps: Sequence[Passage],
+    below: Node,
+    above: Node,
+    levels: np.ndarray,
+    rising: bool,
+) -> Passage:
+    track, first, last = _stretch(mesh, below, above)
+    if step := _step_on(mesh, steps, below, above, rising):
+        return Passage(track, min(max(step.value, first), last), step.low, step.high, rising, step.change)
+    points = [first, *(x for x in track.survey.sweep.points.tolist() if first < x < last), last]
+    level = (levels[below] + levels[above]) / 2
+    excess = np.array([track.measure(measure, x) - level for x in points]) * (1 if rising else -1)
+    # The interval reaches over every crossing of the level, from the first to the last.
+    low = max(int(np.argmax(excess > 0)) - 1, 0)
+    high = min(len(points) - int(np.argmax(excess[::-1] <= 0)), len(points) - 1)
+    if high <= low or not excess[low] <= 0 < excess[high]:
+        return Passage(track, (first + last) / 2, first, last, rising, None)
+    value = np.interp(0, excess[[low, high]], [points[low], points[high]])
+    return Passage(track, float(value), points[low], points[high], rising, None)
+
+
+def _paths(following: dict[Passage, Passage]) -> Iterator[list[Passage]]:
+    """Those that begin at the map's edge, and then the closed ones."""
+    reached = set(following.values())
+    for first in sorted(following, key=lambda passage: passage in reached):
+        path = [first]
+        while path[-1] in following:
+            path.append(following.pop(path[-1]))
+        if len(path) > 1:
+            yield path

@@ -1,0 +1,77 @@
+"""The figure of a map: its regions, the lines between them, and their error bands."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from mlrun.report.page import symbol
+from mlrun.report.plots import INK, PALETTE, Panel, Plot
+from mlrun.results.maps import Line, Map, Point
+from mlrun.results.melting import Melting
+
+_CAPTION = (
+    "A line parts the points where one measure of order is high (shaded) from those where it is low. Its "
+    "dots are the sweeps' transitions, open if they have not converged, and its band joins their 95% "
+    "intervals. Where it is dashed no sweep has a step, and it only follows the same level of that measure. "
+    "Grey dots are state points, and stars mark those of the snapshots."
+)
+
+
+def diagrams(melting: Melting) -> Iterator[Plot]:
+    for number, found in enumerate(melting.maps):
+        plot = Plot(f"melting-map{f'-{number + 1}' if number else ''}", "Phase diagram", _CAPTION, height=4.2)
+        panel = plot.panel(found.label if found.where else "", *map(symbol, found.along))
+        for line, color in zip(found.lines, itertools.cycle(PALETTE)):
+            _draw_line(panel, line, color)
+        _draw_regions(panel, found)
+        panel.log("".join(axis for axis, log in zip("xy", found.logarithmic, strict=True) if log))
+        yield plot
+
+
+def _shade(panel: Panel, polygons: Sequence[Sequence[Point]], color: str, alpha: float) -> None:
+    """As one shape, so that no seams show between the polygons."""
+    if polygons:
+        shape = Path.make_compound_path(*(Path([*each, each[0]], closed=True) for each in polygons))
+        panel.axes.add_patch(PathPatch(shape, facecolor=color, alpha=alpha, lw=0))
+
+
+def _draw_line(panel: Panel, line: Line, color: str) -> None:
+    _shade(panel, line.area, color, 0.13)
+    pairs = [pair for path in line.paths for pair in itertools.pairwise(path)]
+    _shade(panel, [[*one.band, *other.band[::-1]] for one, other in pairs], color, 0.3)
+    for pair in pairs:
+        stepless = all(end.state == "no step" for end in pair)
+        panel.axes.plot(*np.transpose([end.point for end in pair]), color=color, ls="--" if stepless else "-")
+    points = list(itertools.chain(*line.paths))
+    for state, fill in (("converged", color), ("not converged", "white"), ("grazing", "white")):
+        if dots := [each.point for each in points if each.state == state]:
+            style = {"color": color, "marker": "o", "mfc": fill, "ls": "", "zorder": 4, "label": ""}
+            panel.line(f"{line.measure}, {state}", *np.transpose(dots), **style)
+    panel.axes.plot([], [], color=color, label=line.measure)
+    for side, name in enumerate(("low", "high")):
+        panel.record(
+            f"{line.measure}, band on the {name} side", *np.transpose([p.band[side] for p in points])
+        )
+    panel.record(f"{line.measure}, line", *np.transpose([each.point for each in points]))
+
+
+def _draw_regions(panel: Panel, found: Map) -> None:
+    middle = np.median([point for region in found.regions for point in region.points], axis=0)
+    for region in found.regions:
+        dots = {"color": "#a0a0a0", "marker": ".", "ms": 2, "ls": "", "zorder": 1, "label": ""}
+        panel.line(region.name, *np.transpose(region.points), **dots)
+        panel.axes.plot(*region.typical, color=INK, marker="*", ms=7, zorder=5)
+        right, top = np.array(region.typical) > middle
+        panel.axes.annotate(
+            region.name,
+            region.typical,
+            (-4 if right else 4, -4 if top else 4),
+            textcoords="offset points",
+            ha="right" if right else "left",
+            va="top" if top else "bottom",
+            style="italic",
+            zorder=6,
+        )
