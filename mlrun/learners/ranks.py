@@ -5,31 +5,53 @@ from __future__ import annotations
 import datetime
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import torch
 from torch import distributed
 
 from hpcsim import backends, parallel
 from hpcsim.errors import DeviceError
+from mlrun.data.sharing import say
+from mlrun.learners import addresses
 
-_TIMEOUT = datetime.timedelta(minutes=30)
+_TIMEOUT = datetime.timedelta(minutes=10)  # for a step
+_CONNECT_SECONDS = 15
 
 
 def torch_device(device: str = "auto") -> torch.device:
-    """The device that both torch and the image kernel can use."""
-    if device == "auto" and not torch.cuda.is_available():
-        device = "cpu"
+    """The device that both torch and the image kernel can use. A GPU that was asked for is never given up."""
+    if device == "auto":
+        allocated = os.environ.get("SLURM_GPUS_ON_NODE", "0") != "0"
+        device = os.environ.get("HPCSIM_DEVICE", "auto")
+        device = "cuda" if device == "auto" and allocated else device
     backend = backends.get(device)
     if backend.kind == "cpu":
         return torch.device("cpu")
-    if not torch.cuda.is_available():
+    if problem := _problem_with(backend):
+        if device == "auto":
+            say(f"Networks train on the CPU: {problem}.")
+            return torch.device("cpu")
         raise DeviceError(
-            f"torch {torch.__version__} cannot use the GPU. Install a CUDA build of it, or use --device cpu."
+            f"{problem}. Install a build of torch for this card, this driver's CUDA and this kind of "
+            "processor, or use --device cpu."
         )
-    torch.cuda.set_device(backend.index)
     return torch.device("cuda", backend.index)
+
+
+def _problem_with(gpu: backends.Backend) -> str | None:
+    """Select the GPU, and try it: torch calls a card available even if it has no kernels for it."""
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} cannot use the GPU"
+    try:
+        torch.cuda.set_device(gpu.index)
+        ones = torch.ones(2, 2, device="cuda")
+        (ones @ ones).sum().item()
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot run on the {gpu.name} ({str(error).splitlines()[0]})"
+    return None
 
 
 def describe(device: torch.device) -> str:
@@ -44,27 +66,53 @@ def free_memory(device: torch.device) -> int:
     return backends.get("cpu").free_memory()
 
 
+@dataclass(frozen=True)
+class Card:
+    """A rank's GPU."""
+
+    node: str
+    uuid: str
+    name: str
+    visible: frozenset[str]  # all that the rank can see
+
+    @classmethod
+    def of(cls, device: torch.device) -> Card:
+        uuids = [str(torch.cuda.get_device_properties(k).uuid) for k in range(torch.cuda.device_count())]
+        name = torch.cuda.get_device_name(device)
+        return cls(socket.gethostname(), uuids[device.index], name, frozenset(uuids))
+
+
+def obstacle_to_nccl(cards: Sequence[Card]) -> str | None:
+    """Why NCCL cannot join ranks with these GPUs; None if it can."""
+    if any("MIG" in card.name for card in cards):
+        return "NCCL does not work on MIG instances"
+    if len({card.uuid for card in cards}) < len(cards):
+        return "some ranks share a GPU"
+    on_node: dict[str, set[str]] = {}
+    for card in cards:
+        on_node.setdefault(card.node, set()).add(card.uuid)
+    if any(not on_node[card.node] <= card.visible for card in cards):
+        return "a task cannot see the other GPUs of its node. Ask for GPUs by node, with --gpu-bind=none"
+    return None
+
+
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
-    """Join MPI's ranks for DDP: by NCCL where each has a GPU of its own, otherwise by gloo."""
+    """Join MPI's ranks for DDP: by NCCL where their GPUs allow it, otherwise by gloo."""
     world = parallel.world()
     torch.set_num_threads(world.threads)
     if world.size == 1 or distributed.is_initialized():
         yield
         return
 
-    gpu = str(torch.cuda.get_device_properties(device).uuid) if device.type == "cuda" else None
-    gpus = world.allgather(gpu)
-    nccl = None not in gpus and len(set(gpus)) == world.size
-    if world.nodes == 1:  # Nothing need listen beyond this machine.
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
+    library = _library(device, world)
+    interface, address = addresses.agree(world)
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
+    if world.nodes == 1:  # Elsewhere NCCL chooses well by itself.
+        os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
+    store = _store(world, address)
     distributed.init_process_group(
-        "nccl" if nccl else "gloo",
-        store=_store(world),
-        rank=world.rank,
-        world_size=world.size,
-        timeout=_TIMEOUT,
+        library, store=store, rank=world.rank, world_size=world.size, timeout=_TIMEOUT
     )
     yield
     # Not after an exception: this waits for the other ranks, which `abort_on_error` is about to end.
@@ -72,12 +120,29 @@ def process_group(device: torch.device) -> Iterator[None]:
     distributed.destroy_process_group()
 
 
-def _store(world: parallel.World) -> distributed.TCPStore:
+def _library(device: torch.device, world: parallel.World) -> str:
+    everyone = world.allgather(Card.of(device) if device.type == "cuda" else None)
+    cards = [card for card in everyone if card]
+    if len(cards) < world.size:
+        return "gloo"
+    if obstacle := obstacle_to_nccl(cards):
+        say(f"Gradients pass through the host's memory, which is slower: {obstacle}.")
+    return "gloo" if obstacle else "nccl"
+
+
+def _store(world: parallel.World, address: str) -> distributed.TCPStore:
     """The ranks' meeting point. Rank 0 binds the port before it names it, so no other job can take it."""
-    host, port, descriptor = "", 0, None
+    port, descriptor = 0, None
     if world.is_root:
-        host = "127.0.0.1" if world.nodes == 1 else socket.gethostname()
-        listener = socket.create_server((host if world.nodes == 1 else "", 0))
+        listener = socket.create_server((address, 0), backlog=2 * world.size)
         port, descriptor = listener.getsockname()[1], listener.detach()
-    host, port = world.bcast((host, port))
+    host, port = world.bcast((address, port))
+    reached = False
+    with suppress(OSError), socket.create_connection((host, port), _CONNECT_SECONDS):
+        reached = True  # torch would try for many minutes
+    if cut_off := sorted(set(world.allgather("" if reached else socket.gethostname())) - {""}):
+        raise DeviceError(
+            f"{cut_off[0]} cannot reach the first node at {host}, which DDP needs. Set GLOO_SOCKET_IFNAME to "
+            "the network interface that joins the nodes; `ip address` lists them."
+        )
     return distributed.TCPStore(host, port, world.size, world.is_root, _TIMEOUT, master_listen_fd=descriptor)

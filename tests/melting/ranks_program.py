@@ -11,7 +11,7 @@ from hpcsim import parallel
 from hpcsim.errors import DataError
 from hpcsim.trajectory import ArrayRun
 from mlrun import phases
-from mlrun.learners import ranks, training
+from mlrun.learners import ranks, rehearsal, training
 from mlrun.learners.networks import Design
 from mlrun.representations import images
 from mlrun.representations.examples import Table
@@ -56,6 +56,7 @@ def outcome():
     return {
         "particles": weights_after(Table(values, np.arange(101) // 26, np.zeros(101), CPU), 10, 2),
         "transitions": [found.model_dump_json() for found in phases.learn(both, settings()).transitions],
+        "rehearsed": [rehearsal.network_step("cpu"), rehearsal.tree_exchange()],
         "trained": trained,
         "starved": starved,
         "untrained": weights_after(pictures(runs), 10, 0),
