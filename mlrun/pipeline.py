@@ -17,6 +17,7 @@ from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.sweep import study_for
 from mlrun import methods, refinement, results
+from mlrun.data import stopping
 from mlrun.refinement import Refined
 from mlrun.results.values import Value
 from mlrun.results.whole import Data, Results
@@ -62,6 +63,7 @@ def learn(
     return _learn(user_path(folder), device, settings or {}, method, None)
 
 
+@stopping.listening()
 def _learn(
     folder: Path, device: str, settings: Mapping[str, Any], method: str | None, refined: Refined | None
 ) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class _View:
 
 
 def calibrate(
-    references: Sequence[Reference], models: Sequence[Model], device: str, threads: int
+    references: Sequence[Reference], models: Sequence[Model], device: str
 ) -> list[Calibration] | None:
     """One for each model; None if the references have too few frames with enough cells."""
     rng = np.random.default_rng(0)
@@ -62,7 +62,7 @@ def calibrate(
 
     ordinary = [view for view in snapshots if all(view.conditions[k] <= most for k, most in LIMITS.items())]
     cells = np.concatenate([view.movie.cells[view.movie.inner] for view in ordinary])
-    camera_trees, low, high = _camera_trees(ordinary, threads, rng), cells.min(axis=0), cells.max(axis=0)
+    camera_trees, low, high = _camera_trees(ordinary, rng), cells.min(axis=0), cells.max(axis=0)
 
     active = [reference for reference in references if reference.fraction > 0]
     unseen = [reference for reference in active if not reference.trained_on] or active
@@ -113,7 +113,7 @@ def _view(reference: Reference, camera: Camera, movie: Movie) -> _View:
     return _View(movie, np.asarray(reference.run.active)[movie.track] & (movie.track >= 0), conditions)
 
 
-def _camera_trees(views: Sequence[_View], threads: int, rng: np.random.Generator) -> Trees:
+def _camera_trees(views: Sequence[_View], rng: np.random.Generator) -> Trees:
     x, y = [], []
     for view in views:
         kinds = [np.flatnonzero(view.movie.inner & kind) for kind in (view.active, ~view.active)]
@@ -123,7 +123,7 @@ def _camera_trees(views: Sequence[_View], threads: int, rng: np.random.Generator
         y.append(view.active[rows])
     validation = np.concatenate(x[::8]), np.concatenate(y[::8])
     del x[::8], y[::8]
-    return fit(np.concatenate(x), np.concatenate(y), validation, _RECIPE, World(threads=threads))
+    return fit(np.concatenate(x), np.concatenate(y), validation, _RECIPE, World())
 
 
 def _weights(

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
-from hpcsim.parallel import World
+import numpy as np
+from threadpoolctl import threadpool_limits
+
 from mlrun.activity.metrics import Answers
 from mlrun.activity.training import Fitted, Learned
+from mlrun.data.sharing import for_each
 from mlrun.results.mixture import Accuracy, Baseline, Gain, NamedPlace, Transfer
 
 
@@ -32,31 +36,33 @@ def gains(learned: Learned) -> list[Gain]:
     return found
 
 
-def baseline(learned: Learned, world: World) -> Baseline:
+def baseline(learned: Learned) -> Baseline:
     """Collective. A network on the rows and folds of the Voronoi trees."""
     from mlrun.learners import perceptron  # scikit-learn is slow to load.
 
     rows, voronoi, setting = learned.voronoi_rows(), learned.voronoi, learned.setting
-    probability = perceptron.cross_validate(rows.x, rows.active, voronoi.split.folds, world)
+    folds, probability = voronoi.split.folds, np.full(len(rows), np.nan)
+    with threadpool_limits(1):  # The matrices are too small to share.
+        tested = for_each(functools.partial(perceptron.tested, rows.x, rows.active), folds)
+    probability[np.concatenate([fold.test for fold in folds])] = np.concatenate(tested)
     scores = Answers(rows, voronoi.split.unit, probability).scores(setting.base_rate)
     return Baseline(**dict(setting.place), **dict(scores), trees=voronoi.scores.accuracy)
 
 
-def transfer(sources: Sequence[Learned], target: Learned, world: World) -> list[Transfer]:
-    """Collective. Each source's Voronoi model on all rows of the target; at its own, on the held-out ones."""
+def transfer(sources: Sequence[Learned], target: Learned) -> list[Transfer]:
+    """Each source's Voronoi model on all rows of the target; at its own, on the held-out ones."""
     rows, setting = target.voronoi_rows(), target.setting
-    mine = []
-    for source in sources[world.rank :: world.size]:
+    found = []
+    for source in sources:
         if source.setting.dim != setting.dim:
             continue
         scores = source.voronoi.scores
         if source is not target:
-            probability = source.voronoi.trees[0].probability(rows.x, world.threads)
+            probability = source.voronoi.trees[0].probability(rows.x)
             scores = Answers(rows, target.voronoi.split.unit, probability).scores(setting.base_rate)
         origin = NamedPlace(**dict(source.setting.place), label=source.setting.label)
-        mine.append(Transfer(**dict(setting.place), **dict(scores), trained_on=origin))
-    everyones = (row for share in world.allgather(mine) for row in share)
-    return sorted(everyones, key=lambda row: row.trained_on.setting)
+        found.append(Transfer(**dict(setting.place), **dict(scores), trained_on=origin))
+    return found
 
 
 def _accuracy(learned: Learned, fitted: Fitted) -> Accuracy:

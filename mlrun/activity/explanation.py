@@ -26,9 +26,9 @@ MOST_DRAWN = 4000  # particles in the scored frame
 def explain(learned: Learned, world: World, device: str) -> tuple[Shap, TypicalCells, ScoredFrame]:
     """Collective. All three are of the Voronoi features."""
     setting, voronoi = learned.setting, learned.voronoi
-    rows, model = learned.voronoi_rows(), learned.classifiers()[0]
     found = []
     if world.is_root:
+        rows, model = learned.voronoi_rows(), learned.classifiers()[0]
         unseen = setting.runs[rows.run[voronoi.split.folds[0].test[0]]]
         frame = _scored_frame(setting, model, unseen, device)
         found.append((_shap(setting, voronoi, rows), _typical_cells(setting, rows, device), frame))

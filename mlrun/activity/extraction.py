@@ -1,23 +1,21 @@
-"""Balanced rows of features. Each run is extracted by one rank, and cached."""
+"""Balanced rows of features. Each run is extracted once, and cached."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from hpcsim.errors import DataError
-from hpcsim.parallel import World
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun.activity import sampling
 from mlrun.activity.settings import Setting
 from mlrun.data.cache import Arrays, Entry, digest
 from mlrun.data.faults import numbered
+from mlrun.data.sharing import for_each
 from mlrun.representations.surroundings import pseudo_static
 from mlrun.representations.surroundings.sets import FeatureSet, columns_of
 from mlrun.representations.surroundings.snapshots import Describer
@@ -48,16 +46,17 @@ class RunRows:
     """One run's share of a setting's rows."""
 
     run: Run
-    owner: int  # the rank that extracts it
     rows: int
     window_rows: int
     species: bool
     cache: Path
+    device: str
 
-    def extract(self, sets: Iterable[FeatureSet], device: str) -> None:
-        """Compute and cache what these sets need and the cache lacks."""
+    def extract(self, sets: Iterable[FeatureSet]) -> dict[Part, Arrays]:
+        """The parts of these sets. Those that the cache lacks are computed, and added to it."""
         parts = dict.fromkeys((part, features.frames) for features in sets for part in features.parts)
-        missing = [part for part in parts if self._entry(part).load() is None]
+        found = {part: arrays for part in parts if (arrays := self._entry(part).load())}
+        missing = [part for part in parts if part not in found]
         # Pseudo-static windows and the Voronoi set share one tessellation of each frame.
         for kernel in ("voronoi", "neighborhood", "shells"):
             served = [part for part in missing if part[0].replace("pseudo-static", "voronoi") == kernel]
@@ -69,17 +68,17 @@ class RunRows:
             if not served:
                 continue
             needed = np.unique(np.concatenate([place.ravel() for place in places]))
-            values = self._describe(kernel, needed, device)
+            values = self._describe(kernel, needed)
             for part, sample, place in zip(served, samples, places, strict=True):
                 series = values[np.searchsorted(needed, place)]
                 x = pseudo_static.statistics(series) if part[0] == "pseudo-static" else series[:, 0]
-                self._entry(part).save({"x": x, "frame": sample.frame, "particle": sample.particle})
+                found[part] = {"x": x, "frame": sample.frame, "particle": sample.particle}
+                self._entry(part).save(found[part])
+        return found
 
     def load(self, features: FeatureSet) -> Arrays:
-        parts = [self._entry((part, features.frames)).load() for part in features.parts]
-        found = [part for part in parts if part is not None]
-        if len(found) < len(parts):
-            raise DataError(f"{self.cache} was changed while in use. Run this again.")
+        parts = self.extract([features])
+        found = [parts[part, features.frames] for part in features.parts]
         assert self.run.active is not None
         x = features.join([part["x"] for part in found])
         return {**found[0], "x": x, "active": self.run.active[found[0]["particle"]]}
@@ -104,13 +103,13 @@ class RunRows:
         rng = np.random.default_rng([int(self._fingerprint, 16), window])
         return sampling.balanced(self.run, self.types, window, self._pairs(window), rng)
 
-    def _describe(self, kernel: str, places: np.ndarray, device: str) -> np.ndarray:
+    def _describe(self, kernel: str, places: np.ndarray) -> np.ndarray:
         """The features at `places`, which are frame * N + particle, in rising order."""
         run = self.run
         frame, particle = np.divmod(places, run.n)
         frames, slot = np.unique(frame, return_inverse=True)
         values = np.empty((len(places), len(columns_of(kernel))), np.float32)
-        describer = Describer.on(run.positions, run.boxes, run.periodic, device)
+        describer = Describer.on(run.positions, run.boxes, run.periodic, self.device)
         step = max(1, _PARTICLES_AT_ONCE // run.n)
         for first in range(0, len(frames), step):
             batch = frames[first : first + step]
@@ -129,14 +128,12 @@ class Tables:
     """A setting's rows in each of its feature sets."""
 
     setting: Setting
-    sets: Sequence[FeatureSet]
+    sets: Mapping[FeatureSet, int]  # each with its number of rows, those at an open edge included
     sources: Sequence[RunRows]
     cache: Path
-    world: World
 
     def rows(self, features: FeatureSet) -> Rows:
-        """Collective."""
-        return gather(self.sources, features, self.world)
+        return gather(self.sources, features)
 
 
 def extract(
@@ -144,29 +141,33 @@ def extract(
     sets: Sequence[Sequence[FeatureSet]],
     options: MixtureSettings,
     cache: Path,
-    world: World,
     device: str,
 ) -> list[Tables]:
-    """Compute the rows of each setting's `sets`. The ranks take the runs in turn."""
-    owners, tables = itertools.cycle(range(world.size)), []
-    for setting, wanted in zip(settings, sets, strict=True):
+    """Collective. Compute the rows of each setting's `sets`, a run at a time."""
+    sources = []
+    for setting in settings:
         shares = options.rows // len(setting.runs), options.window_rows // len(setting.runs)
-        sources = [RunRows(run, next(owners), *shares, options.species, cache) for run in setting.runs]
-        for source in sources:
-            if source.owner == world.rank:
-                source.extract(wanted, device)
-        tables.append(Tables(setting, wanted, sources, cache, world))
+        sources.append([RunRows(run, *shares, options.species, cache, device) for run in setting.runs])
+    jobs = [(source, wanted) for own, wanted in zip(sources, sets, strict=True) for source in own]
+    counts = iter(for_each(_count_rows, jobs, device))
+    tables = []
+    for setting, wanted, own in zip(settings, sets, sources, strict=True):
+        rows = np.sum([next(counts) for _ in own], axis=0).tolist()
+        tables.append(Tables(setting, dict(zip(wanted, rows, strict=True)), own, cache))
     return tables
 
 
-def gather(sources: Sequence[RunRows], features: FeatureSet, world: World) -> Rows:
-    """Collective: one setting's rows, in run order, on every rank. Those at an open edge are dropped."""
-    mine = {
-        index: source.load(features) for index, source in enumerate(sources) if source.owner == world.rank
-    }
-    tables = dict(sorted(item for share in world.allgather(mine) for item in share.items()))
-    joined = {name: np.concatenate([table[name] for table in tables.values()]) for name in tables[0]}
-    rows = Rows(run=np.repeat(list(tables), [len(table["x"]) for table in tables.values()]), **joined)
+def _count_rows(job: tuple[RunRows, Sequence[FeatureSet]]) -> list[int]:
+    source, sets = job
+    parts = source.extract(sets)
+    return [len(parts[features.parts[0], features.frames]["x"]) for features in sets]
+
+
+def gather(sources: Sequence[RunRows], features: FeatureSet) -> Rows:
+    """One setting's rows, in run order. Those at an open edge are dropped."""
+    tables = [source.load(features) for source in sources]
+    joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    rows = Rows(run=np.repeat(np.arange(len(tables)), [len(table["x"]) for table in tables]), **joined)
     whole = np.isfinite(rows.x).all(axis=1)
     if whole.all():
         return rows

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TypeVar
 
 from hpcsim import parallel
 from hpcsim.errors import InputError
+from hpcsim.store import Dataset
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun.activity import comparison, explanation, motion, saving, training
@@ -15,15 +17,23 @@ from mlrun.activity.extraction import Tables, extract
 from mlrun.activity.settings import feature_sets, group, select
 from mlrun.activity.splitting import FEWEST_UNITS
 from mlrun.activity.training import Learned
+from mlrun.data.sharing import for_each, worker_processes
 from mlrun.papers import mixture as paper
 from mlrun.results.mixture import Mixture, SettingData
 
-T = TypeVar("T")
+_WORTH_PROCESSES = 1_000_000  # particles in all frames together
 
 
 def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: str = "auto") -> Mixture:
     """Collective. Saves the models under `out`, and returns the results on every rank."""
-    world, out = parallel.world(), Path(out)
+    # Stored runs reach a worker as their place in a file. Others would be copied whole, if they can be.
+    large = isinstance(dataset, Dataset) and sum(run.frames * run.n for run in dataset) >= _WORTH_PROCESSES
+    with worker_processes() if large else nullcontext():
+        return _learn(dataset, options, Path(out), device)
+
+
+def _learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: str) -> Mixture:
+    world = parallel.world()
     settings, notes = group(dataset, options.species)
     sets, unused = feature_sets(settings, options)
     notes += unused
@@ -35,7 +45,7 @@ def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: s
         if where and not select(settings, where, key):
             notes.append(f"No setting matches {key}.")
 
-    tables = extract(settings, sets, options, out / "cache" / "mixture", world, device)
+    tables = extract(settings, sets, options, out / "cache" / "mixture", device)
     learned = training.train(tables, options, world)
     notes += _too_few_rows(tables, learned)
     if not learned:
@@ -43,7 +53,7 @@ def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: s
     simulated = [one for one in learned if one.setting.simulated]
     if options.references is not None:
         simulated = _matching(simulated, options.references)
-    notes += saving.save(learned, simulated, out, world, device)
+    notes += saving.save(learned, simulated, out, device)
 
     usual = [one for one in learned if not one.setting.variant]
     best = max(usual or learned, key=lambda one: one.voronoi.scores.accuracy)
@@ -54,8 +64,9 @@ def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: s
     if options.baseline is not None:
         compared = _matching(learned, options.baseline)
 
-    described = _shared_out(lambda one: _describe(one, device), learned, world)
-    curves = _shared_out(lambda one: motion.displacements(one.setting), learned, world)
+    described = for_each(functools.partial(_describe, device=device), learned, device)
+    curves = for_each(motion.displacements, [one.setting for one in learned], device)
+    transfers = for_each(functools.partial(comparison.transfer, sources), learned, compiled=True)
     notes += _caveats(described) + world.bcast(_left_over(out, learned))
     shap, cells, snapshot = explanation.explain(explained, world, device)
     return Mixture(
@@ -65,8 +76,8 @@ def learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: s
         accuracy=[row for one in learned for row in comparison.accuracies(one)],
         pseudo_static=[row for one in learned for row in comparison.by_window(one)],
         gains=[row for one in learned for row in comparison.gains(one)],
-        transfer=[row for one in learned for row in comparison.transfer(sources, one, world)],
-        baseline=[comparison.baseline(one, world) for one in compared],
+        transfer=[row for rows in transfers for row in rows],
+        baseline=[comparison.baseline(one) for one in compared],
         msd=list(filter(None, curves)),
         shap=shap,
         cells=cells,
@@ -91,12 +102,6 @@ def summary(mixture: Mixture) -> list[str]:
 
 def _matching(learned: Sequence[Learned], where: Sequence[dict[str, float]]) -> list[Learned]:
     return [one for one in learned if one.setting.matches(where)]
-
-
-def _shared_out(work: Callable[[Learned], T], learned: Sequence[Learned], world: parallel.World) -> list[T]:
-    """Collective: `work` for every setting, with the ranks taking turns."""
-    shares = world.allgather([work(one) for one in learned[world.rank :: world.size]])
-    return [shares[index % world.size][index // world.size] for index in range(len(learned))]
 
 
 def _describe(learned: Learned, device: str) -> SettingData:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
+import functools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +17,8 @@ from mlrun.activity.model import Classifier, TrainedOn
 from mlrun.activity.settings import Setting
 from mlrun.activity.splitting import Split, split_rows
 from mlrun.data.cache import Entry, digest
-from mlrun.learners.trees import Recipe, Trees, cross_validate
+from mlrun.data.sharing import for_each
+from mlrun.learners.trees import Recipe, Trees, cross_validate, division
 from mlrun.representations.surroundings.sets import FeatureSet
 from mlrun.results.mixture import Scores
 
@@ -47,14 +47,13 @@ class Learned:
         return self.fits[0]
 
     def voronoi_rows(self) -> Rows:
-        """Collective."""
         return self.tables.rows(self.voronoi.features)
 
     def model_name(self, fitted: Fitted) -> str:
         return f"{fitted.features.slug}-{self.setting.name}"
 
     def classifiers(self) -> list[Classifier]:
-        """Collective. The first fold's model for each feature set."""
+        """The first fold's model for each feature set."""
         setting, cells = self.setting, self.tables.rows(FeatureSet("voronoi"))
         domain = Domain.of(cells.x, cells.active, setting.base_rate)
         origin = TrainedOn(label=setting.label, params=dict(setting.params), base_rate=setting.base_rate)
@@ -62,25 +61,16 @@ class Learned:
 
 
 def train(everything: Sequence[Tables], options: MixtureSettings, world: World) -> list[Learned]:
-    """Collective. Sets with too few rows are left out, and so are settings whose first set is.
-
-    Ranks work on one model together. A lone process does better with a model on each of its cores.
-    """
+    """Collective. Sets with too few rows are left out, and so are settings whose first set is."""
     jobs = [(tables, features) for tables in everything for features in tables.sets]
-    workers = 1 if world.size > 1 else min(world.threads, len(jobs))
+    shapes = [(tables.sets[features], len(features.columns)) for tables, features in jobs]
+    shared, whole = division.divide(shapes, world.size, sum(world.allgather(world.threads)))
+    found = {index: _fit(options, world, jobs[index]) for index in shared}
     # LightGBM keeps one thread count for the whole process, so models side by side must all ask for one.
-    share, cancelled = replace(world, threads=1) if workers > 1 else world, threading.Event()
+    alone = functools.partial(_fit, options, World())
+    found.update(zip(whole, for_each(alone, [jobs[k] for k in whole], compiled=True), strict=True))
 
-    def fit(job: tuple[Tables, FeatureSet]) -> Fitted | None:
-        return _fit(*job, options, share, cancelled)
-
-    pool = ThreadPoolExecutor(workers)
-    try:
-        fits = iter(list(pool.map(fit, jobs) if workers > 1 else map(fit, jobs)))
-    finally:
-        cancelled.set()
-        pool.shutdown(cancel_futures=True)
-
+    fits = (found[index] for index in range(len(jobs)))
     learned = []
     for tables in everything:
         own = [next(fits) for _ in tables.sets]
@@ -89,17 +79,16 @@ def train(everything: Sequence[Tables], options: MixtureSettings, world: World) 
     return learned
 
 
-def _fit(
-    tables: Tables, features: FeatureSet, options: MixtureSettings, world: World, cancelled: threading.Event
-) -> Fitted | None:
+def _fit(options: MixtureSettings, world: World, job: tuple[Tables, FeatureSet]) -> Fitted | None:
+    tables, features = job
     rows = tables.rows(features)
     split = split_rows(rows, options.folds)
     if split is None:
         return None
     recipe = Recipe(options.trees, options.leaves, options.learning_rate)
-    key = digest(rows.x, rows.active, split.unit, len(split.folds), recipe, world.size)
+    key = digest(rows.x, rows.active, split.unit, len(split.folds), recipe)
     cache = Entry(tables.cache, (tables.setting.name, features), key)
-    found = cross_validate(rows.x, rows.active, split.folds, recipe, world, cache, cancelled)
+    found = cross_validate(rows.x, rows.active, split.folds, recipe, world, cache)
     places = replace(rows, x=np.empty((len(rows), 0)))  # The table itself is too large to keep.
     answers = Answers(places, split.unit, found.probability)
     return Fitted(features, split, found.trees, answers, answers.scores(tables.setting.base_rate))

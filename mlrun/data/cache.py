@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from hpcsim.files import replacing
+from mlrun.data import stopping
 
-VERSION = 3  # Raise this when a feature, the sampling or the training changes.
+VERSION = 4  # Raise this when a feature, the sampling or the training changes.
 Arrays = dict[str, np.ndarray]
 _READING = threading.Lock()  # NumPy parses headers with `ast`, which Python 3.11 cannot do on two threads.
 
@@ -59,6 +60,7 @@ class Entry:
             content: dict[str, Any] = {"key": self._stamp, **arrays}
             with replacing(self.folder / self._file) as draft, draft.open("wb") as file:
                 np.savez(file, **content)
+            stopping.turn.saved = True
 
     def discard(self) -> None:
         if self.folder is not None:

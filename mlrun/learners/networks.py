@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from hpcsim.study.melting import MeltingSettings
+from mlrun.data.cache import Arrays
 
 # name -> (hidden layers, epochs, batch, learning rate)
 _DEFAULTS = {
@@ -97,6 +98,10 @@ def _convolutions(pixels: int) -> tuple[nn.Sequential, int]:
             layers.append(nn.MaxPool2d(3, 2))
             side = (side - 3) // 2 + 1
     return nn.Sequential(*layers), channels * side**2
+
+
+def weights_of(network: nn.Module) -> Arrays:
+    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
 
 
 @torch.no_grad()

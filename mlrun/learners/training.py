@@ -7,6 +7,7 @@ the ranks' shares of a batch need not be equal and nothing is padded.
 
 from __future__ import annotations
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -19,13 +20,14 @@ from torch import nn
 
 from hpcsim import parallel
 from hpcsim.errors import InputError
+from mlrun.data import stopping
 from mlrun.data.cache import Arrays, Entry, digest
 from mlrun.data.sharing import say
 from mlrun.learners import ranks
+from mlrun.learners.checkpoints import Checkpoints, Position
 from mlrun.learners.networks import Design
 from mlrun.representations.examples import Batch, Examples
 
-CHECKPOINT_SECONDS = 120.0
 _PROGRESS_SECONDS = 20.0
 
 
@@ -81,6 +83,7 @@ def remembered(lesson: Lesson, test: Callable[[nn.Sequential], Arrays]) -> Array
     world, entry = parallel.world(), lesson.entry("outcome")
     outcome = world.bcast(entry.load() if world.is_root else None)
     if outcome is None:
+        stopping.check(world)
         outcome = test(fit(lesson))
         if world.is_root:
             entry.save(outcome)
@@ -97,23 +100,20 @@ def fit(lesson: Lesson) -> nn.Sequential:
         with device:
             network = design.build(lesson.targets.shape[1], examples.columns)
         optimiser = torch.optim.Adam(network.parameters(), lr=design.learning_rate, fused=True)
-        checkpoint = lesson.entry("checkpoint")
-        state = checkpoint.load()
-        done = _restore(state, network, optimiser) if all(world.allgather(bool(state))) and state else 0
+        checkpoints = Checkpoints(lesson.entry("checkpoint"), network, optimiser)
+        start, spoke = checkpoints.restore(), time.monotonic()
+        if start.steps:
+            say(f"  {lesson.name}: resuming at step {start.steps}")
         step = _stepper(lesson, network, optimiser)
-
-        saved = spoke = time.monotonic()
-        for page in _pages(lesson, done):
-            torch.manual_seed(_stream(lesson.seed, done + 1, world.rank))  # dropout, the same after a resume
-            for batch in page:
-                step(batch)
-                if time.monotonic() - spoke > _PROGRESS_SECONDS:
-                    say(f"  {lesson.name}: epoch {done // examples.pages + 1} of {design.epochs}")
-                    spoke = time.monotonic()
-            done += 1
-            if world.is_root and time.monotonic() - saved > CHECKPOINT_SECONDS:
-                checkpoint.save(_state(network, optimiser, done))
-                saved = time.monotonic()
+        random_layers = any(isinstance(layer, nn.Dropout) for layer in network)
+        for batch, position in _batches(lesson, start):
+            if random_layers:  # so that they are the same after a resume
+                torch.manual_seed(_stream(lesson.seed, position.steps, world.rank))
+            step(batch)
+            checkpoints.reached(position)
+            if time.monotonic() - spoke > _PROGRESS_SECONDS:
+                say(f"  {lesson.name}: epoch {position.page // examples.pages + 1} of {design.epochs}")
+                spoke = time.monotonic()
 
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise InputError(f"Training diverged ({lesson.name}). Lower melting.learning_rate.")
@@ -125,12 +125,17 @@ def _stream(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
-def _pages(lesson: Lesson, done: int) -> Iterator[Iterator[Batch]]:
-    """The pages of all epochs, after the first `done`."""
-    design, examples = lesson.design, lesson.examples
-    for epoch in range(done // examples.pages, design.epochs):
-        skip = max(0, done - epoch * examples.pages)
-        yield from examples.batches(lesson.rows, design.batch, (lesson.seed, 1 + epoch), skip)
+def _batches(lesson: Lesson, start: Position) -> Iterator[tuple[Batch, Position]]:
+    """The batches of all epochs from `start` on, each with the position after it."""
+    design, examples, steps = lesson.design, lesson.examples, start.steps
+    for epoch in range(start.page // examples.pages, design.epochs):
+        first = max(start.page, epoch * examples.pages)
+        pages = examples.batches(lesson.rows, design.batch, (lesson.seed, 1 + epoch), first % examples.pages)
+        for page, batches in enumerate(pages, first):
+            done = start.batch if page == start.page else 0
+            for number, batch in enumerate(itertools.islice(batches, done, None), done + 1):
+                steps += 1
+                yield batch, Position(page, number, steps)
 
 
 def precision(device: torch.device) -> torch.autocast:
@@ -144,6 +149,7 @@ def precision(device: torch.device) -> torch.autocast:
 def _stepper(lesson: Lesson, network: nn.Module, optimiser: torch.optim.Optimizer) -> Callable[[Batch], None]:
     """A function that takes one step, without waiting for the device."""
     device, size = lesson.examples.device, parallel.world().size
+    parallel.world().barrier()  # A rank may come late, and only MPI waits without a time limit.
     model = (
         nn.parallel.DistributedDataParallel(network, gradient_as_bucket_view=True) if size > 1 else network
     )
@@ -185,27 +191,3 @@ def tally(network: nn.Module, examples: Examples, rows: np.ndarray, batch_size: 
     total = parallel.world().allreduce_sum(sums.cpu().numpy())
     votes, confidence = np.split(total[:, 1:], 2, axis=1)
     return Tally(total[:, 0], votes, confidence)
-
-
-def weights_of(network: nn.Module) -> Arrays:
-    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-
-
-def _state(network: nn.Module, optimiser: torch.optim.Optimizer, done: int) -> Arrays:
-    arrays = {f"network/{name}": value for name, value in weights_of(network).items()}
-    for index, moments in optimiser.state_dict()["state"].items():
-        arrays |= {f"{index}/{name}": value.cpu().numpy() for name, value in moments.items()}
-    return {**arrays, "done/pages": np.array(done)}
-
-
-def _restore(state: Arrays, network: nn.Module, optimiser: torch.optim.Optimizer) -> int:
-    """Load a checkpoint, and return how many pages it had been trained on."""
-    parts: dict[str, dict[str, torch.Tensor]] = {}
-    for key, value in state.items():
-        part, name = key.split("/")
-        parts.setdefault(part, {})[name] = torch.from_numpy(value)
-    network.load_state_dict(parts.pop("network"))
-    done = int(parts.pop("done")["pages"])
-    moments = {int(index): tensors for index, tensors in parts.items()}
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
-    return done

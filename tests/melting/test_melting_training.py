@@ -1,5 +1,8 @@
 """The training loop: ranks, pages, resuming and the networks' sizes."""
 
+import contextlib
+import signal
+
 import launch
 import numpy as np
 import pytest
@@ -8,8 +11,10 @@ import torch
 from synthetic_phases import crystal, gas, image_settings, sweep
 
 from hpcsim.study.melting import MeltingSettings
+from hpcsim.sweep import Unfinished
 from mlrun import phases as melting
-from mlrun.learners import ranks, training
+from mlrun.data import stopping
+from mlrun.learners import checkpoints, ranks, training
 from mlrun.learners.networks import Design
 from mlrun.representations import images
 
@@ -22,6 +27,10 @@ def test_ranks_match_one_process_even_with_more_ranks_than_frames(count, tmp_pat
     assert alone["tally"] == together["tally"].tolist() == [7, 10]
     assert np.abs(alone["trained"] - alone["untrained"]).max() > 5e-3
     assert alone["transitions"] == together["transitions"].tolist() != []
+    assert together["rehearsed"].tolist() == [
+        f"{count} ranks by gloo over lo, on cpu",
+        f"{count} ranks trained one model over MPI",
+    ]
     for name in ("trained", "starved", "particles"):
         np.testing.assert_allclose(together[name], alone[name], atol=1e-5)
 
@@ -50,7 +59,8 @@ def test_a_pass_shows_each_selected_frame_once_whatever_is_cached(monkeypatch, d
 def test_interrupted_learning_resumes_to_the_same_result(monkeypatch, tmp_path):
     runs, chosen = sweep([gas] * 2 + [crystal] * 3), image_settings(criterion=True)
     monkeypatch.setattr(images, "PAGE_BYTES", 40_000)
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "LOOK_SECONDS", 0)
     steps, stops, adam = [], [], torch.optim.Adam.step
 
     def step(*arguments, **keywords):
@@ -72,8 +82,25 @@ def test_interrupted_learning_resumes_to_the_same_result(monkeypatch, tmp_path):
             melting.learn(runs, chosen, tmp_path / "broken", "cpu")
     for _ in range(2):
         assert melting.learn(runs, chosen, tmp_path / "broken", "cpu") == unbroken
-        assert total <= len(steps) <= total + 3 * 3  # at most a page's steps are lost each time
+        assert len(steps) == total
     assert len(list(tmp_path.glob("broken/cache/*/*"))) == len(runs) + 2  # no checkpoint is left
+
+
+@pytest.mark.parametrize("name", ["small", "alexnet"])
+def test_turns_that_are_warned_at_once_each_take_a_step_and_end_alike(name, monkeypatch, tmp_path):
+    monkeypatch.setattr(images, "PAGE_BYTES", 1600)
+    frames = images.Images(sweep([gas, crystal], frames=5, replicas=1), 64, torch.device("cpu"), 1 << 30)
+    design = Design(name, 64, (8,), 1 if name == "alexnet" else 2, 3, 1e-3)
+    lesson = training.Lesson("test", design, frames, np.arange(10), np.eye(2), np.ones(2), 1, tmp_path)
+    unbroken, turns, network = training.fit(lesson), 0, None
+    while network is None and turns < 20:
+        with stopping.listening(), contextlib.suppress(Unfinished):
+            turns += 1
+            signal.raise_signal(signal.SIGUSR1)
+            network = training.fit(lesson)
+    steps = sum(1 for page in frames.batches(lesson.rows, 3, (0,)) for _ in page) * design.epochs
+    assert frames.pages > 1 and turns == steps + 1
+    torch.testing.assert_close(network.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
 
 
 def test_other_data_or_settings_are_not_answered_from_a_checkpoint(tmp_path, device):

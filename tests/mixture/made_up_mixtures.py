@@ -46,7 +46,10 @@ def three_uneven_runs(out):
 
 if __name__ == "__main__":  # under mpiexec
     from hpcsim import parallel
+    from mlrun.learners.trees import division
 
+    if sys.argv[2] == "shared":
+        division.FEWEST_ROWS = 1
     with parallel.abort_on_error():
         result = three_uneven_runs(sys.argv[1])
     if parallel.world().is_root:

@@ -6,7 +6,6 @@ from made_up_mixtures import lattice, made_up
 from scipy.spatial import Voronoi
 
 from hpcsim import structure
-from hpcsim.parallel import World
 from hpcsim.trajectory import ArrayRun
 from mlrun.activity import sampling
 from mlrun.activity.extraction import RunRows, gather
@@ -23,9 +22,7 @@ def described(part, positions, box, types, device, periodic=True):
 
 
 def extracted(run, features, cache, device, rows=200):
-    source = RunRows(run, 0, rows, rows, True, cache)
-    source.extract([features], device)
-    return gather([source], features, World())
+    return gather([RunRows(run, rows, rows, True, cache, device)], features)
 
 
 @given(st.integers(0, 2**32), st.integers(2, 40))

@@ -1,9 +1,10 @@
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import launch
 import made_up_mixtures
@@ -13,13 +14,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up_mixtures import learn, made_up
 
+from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.parallel import World
+from hpcsim.sweep import Unfinished
 from mlrun import activity as mixture
 from mlrun import report, results
-from mlrun.activity import learning, splitting
+from mlrun.activity import splitting
 from mlrun.activity.extraction import Rows
 from mlrun.activity.metrics import Answers
+from mlrun.data import stopping
 from mlrun.learners.trees import validation
 from mlrun.results.mixture import Mixture
 
@@ -214,20 +218,39 @@ def test_learning_again_trains_nothing_until_a_setting_changes(tmp_path, monkeyp
 def test_threads_change_no_result(tmp_path, monkeypatch):
     runs, found = [made_up(seed, shift, frames=6) for shift in (0.1, 0.2) for seed in range(3)], []
     for threads in (1, 3):
-        monkeypatch.setattr(learning, "parallel", SimpleNamespace(world=partial(World, threads=threads)))
+        monkeypatch.setattr(parallel, "world", partial(World, threads=threads))
         found.append(learn(runs, tmp_path / str(threads)))
     assert found[0] == found[1]
 
 
-@pytest.mark.parametrize("ranks", [2, 4])
-def test_ranks_agree_with_one_process(ranks, tmp_path):
+def test_turns_that_are_warned_at_once_each_save_something_and_end_alike(tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "world", World)
+    runs, kept, found = [made_up(seed, frames=6) for seed in range(3)], [], None
+    while found is None and len(kept) < 30:
+        with stopping.listening(), suppress(Unfinished):
+            signal.raise_signal(signal.SIGUSR1)
+            found = learn(runs, tmp_path / "turns")
+        kept.append(len(list(tmp_path.glob("turns/cache/mixture/*.npz"))))
+    assert kept[:-1] == list(range(1, 3 + 2 * 3 + 1 + 1))  # runs, folds of two sets, and the calibration
+    assert found == learn(runs, tmp_path / "unbroken")
+
+
+def test_sigterm_does_not_wait_for_progress(tmp_path):
+    with stopping.listening(), pytest.raises(Unfinished, match="Stopped by SIGTERM"):
+        signal.raise_signal(signal.SIGTERM)
+        learn([made_up(seed, frames=6) for seed in range(3)], tmp_path)
+
+
+@pytest.mark.parametrize(("ranks", "models"), [(2, "whole"), (4, "shared")])
+def test_ranks_agree_with_one_process(ranks, models, tmp_path):
     alone = made_up_mixtures.three_uneven_runs(tmp_path / "alone")
-    done = launch.run(ranks, made_up_mixtures.__file__, tmp_path / "ranks", timeout=500)
+    done = launch.run(ranks, made_up_mixtures.__file__, tmp_path / "ranks", models, timeout=500)
     assert done.returncode == 0, done.stderr
     shared = Mixture.model_validate_json(done.stdout)
     for one, many in zip(alone.accuracy, shared.accuracy, strict=True):
         assert many.rows == one.rows == 240 * 32
         assert many.accuracy == pytest.approx(one.accuracy, abs=0.01) and 0.7 < one.accuracy < 0.95
+    assert shared == alone or models == "shared"
     assert shared.msd == alone.msd and len(shared.transfer) == 1
 
 

@@ -8,7 +8,7 @@ from trees_on_ranks import accuracies, problem
 
 from hpcsim.errors import InputError
 from hpcsim.parallel import World
-from mlrun.learners.trees import Recipe, fit
+from mlrun.learners.trees import Recipe, division, fit
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,20 @@ def test_a_failure_inside_a_collective_stops_every_rank():
     done = launch.run(2, trees_on_ranks.__file__, "fail")
     assert done.returncode != 0
     assert "the link is down" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "ranks", "shared", "whole"),
+    [
+        ([5_000_000], 2, [0], []),
+        ([50_000], 2, [], [0]),
+        ([5_000_000] * 4, 2, [], [0, 1, 2, 3]),
+        ([1000, 5_000_000, 50_000], 8, [1], [2, 0]),
+        ([5_000_000], 1, [], [0]),
+    ],
+)
+def test_only_a_large_model_that_would_keep_the_ranks_waiting_is_shared(rows, ranks, shared, whole):
+    assert division.divide([(count, 11) for count in rows], ranks, ranks) == (shared, whole)
 
 
 def test_one_class_is_refused():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.parallel import World
+from mlrun.data import stopping
 from mlrun.learners.trees.collectives import connected
 
 BIN_SAMPLE = 10_000  # rows, pooled over the ranks, that fix the bin edges
@@ -57,12 +57,10 @@ def fit(
     validation: tuple[np.ndarray, np.ndarray],
     recipe: Recipe,
     world: World,
-    cancelled: threading.Event | None = None,
 ) -> Trees:
     """Collective. `x` and `y` are this rank's rows, possibly none; `validation` is the same on all ranks.
 
-    Every rank gets the same trees, cut back to where the validation loss was lowest. Only the main
-    thread hears Ctrl-C; on another, `cancelled` passes it on.
+    Every rank gets the same trees, cut back to where the validation loss was lowest.
     """
     rows, positive = world.allreduce_sum(np.array([len(y), np.count_nonzero(y)])).tolist()
     if positive in (0, rows):
@@ -76,17 +74,19 @@ def fit(
     if len(y) == 0:  # LightGBM refuses an empty shard; a row of no weight changes no sum.
         x, y, weight = pooled[:1], np.zeros(1), np.full(1, 1e-30)
     train = lightgbm.Dataset(x, y, weight=weight, reference=bins, params=params).construct()
-    valid = lightgbm.Dataset(*validation, reference=train, params=params).construct()
+    mine = slice(world.rank, None, world.size) if len(validation[1]) >= world.size else slice(None)
+    valid_x, valid_y = (np.ascontiguousarray(part[mine]) for part in validation)
+    valid = lightgbm.Dataset(valid_x, valid_y, reference=train, params=params).construct()
 
     with connected(world):
         booster = lightgbm.Booster(params, train).add_valid(valid, "validation")
         lowest, best = math.inf, 0
         for count in range(1, recipe.trees + 1):
-            if cancelled and cancelled.is_set():
+            if stopping.abandoned.is_set():
                 raise KeyboardInterrupt
             finished = booster.update() or count == recipe.trees
             if finished or count % CHECK_EVERY == 0:
-                loss = world.bcast(booster.eval_valid()[0][2])  # One rank's rounding decides for all.
+                loss = sum(world.allgather(booster.eval_valid()[0][2] * len(valid_y)))  # the same on all
                 if loss < lowest:
                     lowest, best = loss, count
                 if finished or count - best >= PATIENCE:

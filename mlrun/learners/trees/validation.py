@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hpcsim.parallel import World
+from mlrun.data import stopping
 from mlrun.data.cache import Arrays, Entry
 from mlrun.data.folds import Fold
 from mlrun.learners.trees.training import Recipe, Trees, fit
@@ -21,37 +21,25 @@ class Validated:
 
 
 def cross_validate(
-    x: np.ndarray,
-    y: np.ndarray,
-    folds: Sequence[Fold],
-    recipe: Recipe,
-    world: World,
-    cache: Entry,
-    cancelled: threading.Event | None = None,
+    x: np.ndarray, y: np.ndarray, folds: Sequence[Fold], recipe: Recipe, world: World, cache: Entry
 ) -> Validated:
-    """Collective: all ranks hold all rows, and train each fold's model together unless `cache` has them."""
-    found = world.bcast(cache.load() if world.is_root else None)
-    if found is None:
-        found = _train(x, y, folds, recipe, world, cancelled)
-        if world.is_root:
-            cache.save(found)
-    return Validated(tuple(map(Trees, bytes(found["trees"]).decode().split("\0"))), found["probability"])
-
-
-def _train(
-    x: np.ndarray,
-    y: np.ndarray,
-    folds: Sequence[Fold],
-    recipe: Recipe,
-    world: World,
-    cancelled: threading.Event | None,
-) -> Arrays:
+    """Collective: all ranks hold all rows, and train each fold's model together unless `cache` has it."""
     probability, models = np.full(len(y), np.nan), []
-    for fold in folds:
-        train, test = (part[world.rank :: world.size] for part in (fold.train, fold.test))
-        trees = fit(x[train], y[train], (x[fold.validate], y[fold.validate]), recipe, world, cancelled)
-        for share, values in world.allgather((test, trees.probability(x[test], world.threads))):
-            probability[share] = values
-        models.append(trees)
-    texts = "\0".join(trees.text for trees in models)
-    return {"probability": probability, "trees": np.frombuffer(texts.encode(), np.uint8)}
+    for number, fold in enumerate(folds):
+        entry = replace(cache, name=(*cache.name, number))
+        found = world.bcast(entry.load() if world.is_root else None)
+        if found is None:
+            stopping.check(world)
+            found = _train(x, y, fold, recipe, world)
+            if world.is_root:
+                entry.save(found)
+        probability[fold.test] = found["probability"]
+        models.append(Trees(bytes(found["trees"]).decode()))
+    return Validated(tuple(models), probability)
+
+
+def _train(x: np.ndarray, y: np.ndarray, fold: Fold, recipe: Recipe, world: World) -> Arrays:
+    train, test = fold.train[world.rank :: world.size], np.array_split(fold.test, world.size)[world.rank]
+    trees = fit(x[train], y[train], (x[fold.validate], y[fold.validate]), recipe, world)
+    probability = np.concatenate(world.allgather(trees.probability(x[test], world.threads)))
+    return {"probability": probability, "trees": np.frombuffer(trees.text.encode(), np.uint8)}

@@ -16,7 +16,7 @@ from hpcsim.errors import DataError
 from hpcsim.trajectory import Run
 from mlrun.data.cache import Arrays
 from mlrun.learners import training
-from mlrun.learners.networks import Design
+from mlrun.learners.networks import Design, weights_of
 from mlrun.phases import peaks
 from mlrun.phases.change import Survey, naming_change
 from mlrun.phases.criterion import image, order, saved
@@ -149,7 +149,7 @@ def _weights(setup: Setup, lesson: training.Lesson) -> Arrays:
     except DataError:
         card, weights = None, {}
     if not all(parallel.world().allgather(card is not None and card.key == lesson.key)):
-        weights = training.weights_of(training.fit(lesson))
+        weights = weights_of(training.fit(lesson))
         if parallel.world().is_root:
             lesson.entry("checkpoint").discard()
     return weights
