@@ -26,7 +26,7 @@ _NAMES = {
     "submit": "hpcsim.slurm",
 }
 _SUBMODULES = ("backends", "engine", "errors", "formats", "models", "observables", "parallel", "store",
-               "structure", "study", "sweep", "trajectory")  # fmt: skip
+               "structure", "study", "sweep", "trajectory", "views")  # fmt: skip
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
     from hpcsim.diagnosis import doctor as doctor

@@ -7,8 +7,10 @@ import numpy as np
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from mlrun.report.page import symbol
-from mlrun.report.plots import INK, PALETTE, Panel, Plot
+from hpcsim.views.names import symbol
+from hpcsim.views.panels import Panel
+from hpcsim.views.plots import Plot
+from hpcsim.views.style import INK, PALETTE
 from mlrun.results.maps import Line, Map, Point
 from mlrun.results.melting import Melting
 

@@ -1,22 +1,13 @@
 """The chapter on a transition along a sweep."""
 
+from hpcsim.views.names import symbol
+from hpcsim.views.page import ABSENT, Chapter, Section, Table, measured, number, settings_table, typeset
 from mlrun.phases import wording
 from mlrun.phases.wording import digits
 from mlrun.report import maps
 from mlrun.report import melting_diagram as diagram
 from mlrun.report import melting_figures as figures
 from mlrun.report import melting_pictures as pictures
-from mlrun.report.page import (
-    ABSENT,
-    Chapter,
-    Section,
-    Table,
-    measured,
-    number,
-    settings_table,
-    symbol,
-    typeset,
-)
 from mlrun.results.melting import Melting, Published, Threshold, Transition
 
 

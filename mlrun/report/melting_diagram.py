@@ -4,9 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hpcsim.views.names import symbol
+from hpcsim.views.page import grouped
+from hpcsim.views.panels import Panel
+from hpcsim.views.plots import Plot
+from hpcsim.views.style import BLUE, GREEN, INK, ORANGE, PALETTE, PINK, RED, SKY
 from mlrun.papers import melting as paper
-from mlrun.report.page import grouped, symbol
-from mlrun.report.plots import BLUE, GREEN, INK, ORANGE, PALETTE, PINK, RED, SKY, Panel, Plot
 from mlrun.results.melting import Confusion, CriterionCurve, Crossing, Melting, Transition
 from mlrun.results.values import Where
 
@@ -81,7 +84,7 @@ def phase_diagram(melting: Melting) -> Plot | None:
         "measured quantity at its best threshold (dashed: at its conventional one). Grey dots are the state "
         "points. Counterpart of the melting paper's figure 1b.",
         panels=1 + compared,
-        height=3.4,
+        height=2.5,
     )
     panel = plot.panel("Transitions", symbol(across), along)
     for series, marks, style in methods:
@@ -129,7 +132,6 @@ def order(melting: Melting) -> Plot | None:
         "a large step in one of them; its band is the 95% interval.",
         len(melting.sweeps),
         columns=2 if len(melting.sweeps) == 4 else 3,
-        height=2.6 if len(melting.sweeps) < 3 else 1.9,
     )
     for sweep in melting.sweeps:
         panel = plot.panel(sweep.label, symbol(sweep.along or melting.along), "order")

@@ -1,8 +1,11 @@
 """Figures of the melting paper's methods: confusion, the criterion, thresholds, sizes and the probe."""
 
+from hpcsim.views.names import symbol
+from hpcsim.views.page import measured, typeset
+from hpcsim.views.panels import Panel
+from hpcsim.views.plots import Plot, file_stem
+from hpcsim.views.style import BLUE, GREEN, GREY, INK, ORANGE, RED, ramp
 from mlrun.phases.wording import size_verdict
-from mlrun.report.page import measured, symbol, typeset
-from mlrun.report.plots import BLUE, GREEN, GREY, INK, ORANGE, RED, Panel, Plot, ramp
 from mlrun.results.melting import Confusion, CriterionCurve, Evaluation, Melting
 
 
@@ -34,7 +37,6 @@ def confusion(melting: Melting) -> Plot | None:
         "the melting paper's figure 2b.",
         len(entries),
         columns=2 if len(entries) == 4 else 3,
-        height=2.6 if len(entries) < 3 else 1.9,
     )
     for entry in entries:
         panel = plot.panel(_verdict(melting, entry), f"trial split in {symbol(melting.along)}", "accuracy")
@@ -79,11 +81,10 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
     label = typeset(quantity.label)
     scored = "; and its score, the mean confusion accuracy at the crossings, against the threshold"
     plot = Plot(
-        "melting-evaluation-" + "".join(c if c.isascii() and c.isalnum() else "-" for c in name),
+        f"melting-evaluation-{file_stem(name)}",
         f"Thresholds on {symbol(name)}",
         f"The {label} along each sweep{scored if best else ''}.{counterpart.get(name, '')}",
         panels=1 + bool(best and best.range),
-        height=2.6,
     )
     panel = plot.panel("Along each sweep", symbol(melting.along), symbol(name))
     for curve, color in zip(quantity.curves, ramp(len(quantity.curves)), strict=True):
@@ -153,7 +154,6 @@ def probe(melting: Melting) -> Plot | None:
         "gives a peak, so an intermediate phase wider than the resolution gives two. Counterpart of the "
         "melting paper's figure 6d.",
         len(melting.probe),
-        height=2.3 if len(melting.probe) < 3 else 1.7,
     )
     for entry in melting.probe:
         title = f"{entry.label}, resolution {entry.resolution:g}"

@@ -1,11 +1,12 @@
 """Figures of what the phases look like: snapshots, the network's feature maps, and structure."""
 
 import numpy as np
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 
-from mlrun.report.page import grouped, symbol
-from mlrun.report.plots import Plot, dot_area, floats
+from hpcsim.views.names import symbol
+from hpcsim.views.page import grouped
+from hpcsim.views.panels import floats
+from hpcsim.views.plots import Plot
+from hpcsim.views.style import colour_scale
 from mlrun.results.melting import Melting
 
 
@@ -20,19 +21,15 @@ def snapshots(melting: Melting) -> Plot | None:
         "Of a 3D system, a slab is shown.",
         len(pictures),
         columns=4,
-        height=1.85,
         pictures=True,
-        bar=True,
     )
+    shades = colour_scale((0, 1))
     for k, picture in enumerate(pictures):
         phase = f" ({picture.phase})" if picture.phase else ""
         panel = plot.panel(f"{picture.label}, {symbol(melting.along)} = {picture.value:g}{phase}", "x", "y")
-        panel.axes.title.set_fontsize(8)
-        size = dot_area(picture.box, len(picture.x), 2.1, 1.85)
-        dots = panel.dots("sixfold order", picture.x, picture.y, picture.psi6, s=size, vmin=0, vmax=1)
-        panel.picture(*picture.box)
+        panel.particles("sixfold order", picture.x, picture.y, picture.psi6, picture.box, shades)
         if k == min(3, len(pictures) - 1):
-            panel.colour_bar(dots, "sixfold order")
+            panel.colour_bar(shades, "sixfold order")
     return plot
 
 
@@ -46,7 +43,6 @@ def feature_maps(melting: Melting) -> Plot | None:
         "Mean excitation of its first three layers at both ends of the sweep; lighter is higher. Counterpart "
         "of the melting paper's figures 6b and 6c.",
         len(maps),
-        height=2.5,
         pictures=True,
     )
     for entry in maps:
@@ -71,8 +67,6 @@ def structure(melting: Melting) -> Plot | None:
         "Pair correlation, structure factor and the distribution of local density at each state point. Phase "
         "separation shows as a rise of S at small k and as two peaks in the density.",
         3 * len(groups),
-        height=2.0,
-        bar=True,
     )
     along = symbol(melting.along)
     kinds = (
@@ -82,7 +76,7 @@ def structure(melting: Melting) -> Plot | None:
     )
     for label, entries in groups.items():
         values = [entry.value for entry in entries]
-        shades = ScalarMappable(Normalize(min(values), max(values)), "viridis")
+        shades = colour_scale((min(values), max(values)))
         for x, y, x_name, y_name in kinds:
             panel = plot.panel(label, x_name, y_name)
             for entry in entries:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from hpcsim.views.page import Chapter, Section, Table, measured, number, settings_table
 from mlrun.papers import mixture as paper
 from mlrun.report import mixture_figures as figures
 from mlrun.report import mixture_pictures as pictures
-from mlrun.report.page import Chapter, Section, Table, measured, number, settings_table
 from mlrun.results.mixture import Accuracy, Mixture
 
 _METHOD = (

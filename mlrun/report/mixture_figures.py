@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 from matplotlib.colors import Normalize
 
+from hpcsim.views.page import grouped
+from hpcsim.views.panels import Panel, floats
+from hpcsim.views.plots import Plot
+from hpcsim.views.style import GREY, INK, PALETTE, ramp
 from mlrun.papers import mixture as paper
-from mlrun.report.page import grouped
-from mlrun.report.plots import GREY, INK, PALETTE, Panel, Plot, floats, ramp
 from mlrun.results.mixture import Accuracy, Mixture, Place, Tested
 
 AXES = {"f": "active force f", "active_fraction": "active fraction"}
@@ -71,7 +73,6 @@ def accuracy(mixture: Mixture) -> Plot | None:
         "Voronoi features, with a model trained at each setting and tested on balanced, held-out rows. "
         + paper.counterpart("accuracy"),
         len(lines),
-        height=2.7,
     )
     for key, found in lines.items():
         panel = plot.panel(f"Against {AXES[key]}", AXES[key], "accuracy")
@@ -103,7 +104,6 @@ def transfer(mixture: Mixture) -> Plot | None:
         "Models trained at one setting and tested at others, beside each setting's own model. "
         + paper.counterpart("accuracy"),
         len(cuts),
-        height=2.7,
     )
     for key, line in cuts:
         panel = plot.panel(name_of(mixture, line[0], without=[key]), AXES[key], "accuracy")
@@ -130,8 +130,6 @@ def accuracy_map(mixture: Mixture) -> Plot | None:
         f"distinguishable; blank settings were not simulated. {paper.counterpart('map')}",
         len(maps),
         columns=2,
-        height=2.9,
-        bar=True,
     )
     for k, (variant, rows) in enumerate(maps.items()):
         panel = plot.panel(variant, *AXES.values())
@@ -172,7 +170,8 @@ def feature_sets(mixture: Mixture) -> Plot | None:
         "Feature sets side by side",
         "Boosted trees on each set of features, and the neural network baseline. Pseudo-static features use "
         f"many frames of a tracked particle; all others use one. {paper.counterpart('feature-sets')}",
-        height=max(1.2, min(0.4, max(0.27, 6 / len(settings))) * len(settings)),
+        height=max(0.9, 0.25 * len(settings)),
+        wide=len(settings) > 1,
     )
     panel = plot.panel("", "accuracy", "setting")
     sets = grouped((pair for pair in named if pair[1].setting in settings), lambda pair: pair[0])

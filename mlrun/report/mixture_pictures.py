@@ -1,12 +1,13 @@
 """Figures of why active particles can be told apart: SHAP values, cells, a frame, and motion."""
 
 import numpy as np
-from matplotlib import colormaps
 
+from hpcsim.views.panels import floats
+from hpcsim.views.plots import Plot
+from hpcsim.views.style import BLUE, GREY, INK, PROBABILITY, RED, colour_scale
 from mlrun.data.grouping import label
 from mlrun.papers import mixture as paper
 from mlrun.report.mixture_figures import name_of
-from mlrun.report.plots import BLUE, GREY, INK, RED, Plot, dot_area, floats
 from mlrun.results.mixture import Mixture
 
 
@@ -32,8 +33,8 @@ def shap(mixture: Mixture) -> Plot | None:
         "active. Features are in order of their mean absolute value"
         + (f"; in brackets is the published rank at {label(paper.EXPLAINED)}" if compared else "")
         + f". {paper.counterpart('shap')}",
-        height=0.3 * len(entry.features),
-        bar=True,
+        height=0.22 * len(entry.features),
+        wide=True,
     )
     panel = plot.panel("", "SHAP value (log-odds)", "feature")
     values, labels = floats(entry.values), []
@@ -72,7 +73,6 @@ def cells(mixture: Mixture) -> Plot | None:
         f"offset is the distance from the particle to its cell's centroid. {paper.counterpart('cells')}",
         len(shown),
         columns=max(len(entry.active), len(entry.passive)),
-        height=1.7,
         pictures=True,
     )
     reach = 1.1 * max(np.abs(cell.neighbors + cell.vertices).max() for _, cell in shown)
@@ -100,19 +100,14 @@ def snapshot(mixture: Mixture) -> Plot | None:
         "One unseen frame" if split == "runs" else "One frame, most of whose particles were trained on",
         f"{'A slab at' if mixture.dim == 3 else 'At'} {entry.label}, coloured by the model's "
         "probability, which assumes equal numbers of both kinds.",
-        height=4.4,
         pictures=True,
-        bar=True,
     )
-    panel, size = plot.panel("", "x", "y"), dot_area(entry.box, len(entry.x), 6, 4.4)
-    shades = colormaps["coolwarm"].with_extremes(bad="#ffffff")
-    dots = panel.dots("probability", entry.x, entry.y, entry.probability, s=0.7 * size, cmap=shades)
-    dots.set_clim(0, 1)
+    panel, shades = plot.panel("", "x", "y"), colour_scale((0, 1), PROBABILITY)
+    panel.particles("probability", entry.x, entry.y, entry.probability, entry.box, shades)
     active = np.array(entry.active, bool)
-    ring = {"color": INK, "marker": "o", "mfc": "none", "ms": size**0.5, "ls": ""}
+    ring = {"color": INK, "marker": "o", "mfc": "none", "ms": 7, "mew": 0.7, "ls": ""}
     panel.line("truly active", floats(entry.x)[active], floats(entry.y)[active], **ring)
-    panel.picture(*entry.box)
-    panel.colour_bar(dots, "probability of being active")
+    panel.colour_bar(shades, "probability of being active")
     return plot
 
 

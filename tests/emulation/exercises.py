@@ -8,6 +8,7 @@ import hpcsim
 from hpcsim import backends, engine, structure
 from hpcsim.engine import Tuning
 from hpcsim.models import Custom, KobAndersen, Yukawa
+from hpcsim.views.discs import paint
 
 EXERCISES = {}
 
@@ -125,6 +126,12 @@ for _dim in (2, 3):
     EXERCISES[f"invariants_{_dim}d"] = functools.partial(_invariants, _dim)
     EXERCISES[f"voronoi_{_dim}d"] = functools.partial(_cells, _dim)
     EXERCISES[f"shells_{_dim}d"] = functools.partial(_shells, _dim)
+
+
+@exercise
+def painted_discs(device):
+    discs = np.array([[4.5, 4.5, 3.0], [9.5, 6.5, 4.0], [0.5, 11.5, 2.0]])
+    return {"picture": paint(discs, np.full((3, 4), (255, 0, 0, 255)), (16, 12), device=device) > 100}
 
 
 @exercise

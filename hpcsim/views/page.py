@@ -1,25 +1,22 @@
-"""The parts of the page, and the spelling of numbers and parameter names on it."""
+"""One self-contained HTML page: its parts, the spelling of numbers on it, and its files."""
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
-from mlrun.report.plots import Plot
+import jinja2
+
+from hpcsim.files import replacing
+from hpcsim.views.plots import Plot
+from hpcsim.views.style import styled
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 ABSENT = "\N{EN DASH}"
-_SYMBOLS = {
-    "gamma": "Γ",
-    "peclet": "Pe",
-    "n": "N",
-    "diffusion": "D",
-    "psi6": "ψ₆",
-    "q6": "q₆",
-    "lindemann": "Lindemann slope",
-}
 
 
 @dataclass(frozen=True)
@@ -59,8 +56,48 @@ class Chapter:
     notes: Sequence[str] = ()
 
 
-def symbol(name: str) -> str:
-    return _SYMBOLS.get(name, name.replace("_", " "))
+@dataclass(frozen=True)
+class Page:
+    title: str
+    about: str
+    chapters: Sequence[Chapter]
+    failed: Sequence[str] = ()  # runs, each with its reason
+    study: str | None = None
+
+    @styled()
+    def write(self, path: Path, listing: str) -> Path:
+        """Write the page, and each figure into figures/ beside it, where the file `listing` names them."""
+        figures = path.parent / "figures"
+        sections = (section for chapter in self.chapters for section in chapter.sections)
+        parts = (part for section in sections for part in section.shown)
+        pictures = {part.name: part.save(figures) for part in parts if isinstance(part, Plot)}
+        _remove_stale(figures / listing, list(pictures))
+
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.tests.update(
+            plot=lambda part: isinstance(part, Plot), table=lambda part: isinstance(part, Table)
+        )
+        text = templates.get_template("page.html").render(
+            page=self, pictures=pictures, next_figure=itertools.count(1).__next__
+        )
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8", errors="replace")
+        return path
+
+
+def _remove_stale(listing: Path, names: list[str]) -> None:
+    """Figures of an earlier page would pass for current ones. Only files that we listed are removed."""
+    earlier = listing.read_text(encoding="utf-8").split() if listing.exists() else []
+    for name, suffix in itertools.product(set(earlier) - set(names), ("pdf", "csv")):
+        (listing.parent / f"{Path(name).name}.{suffix}").unlink(missing_ok=True)
+    with replacing(listing) as draft:
+        draft.write_text("\n".join(names), encoding="utf-8")
 
 
 def typeset(text: str) -> str:

@@ -1,0 +1,158 @@
+"""One frame of a run on a pair of axes: its particles to scale, its box and its walls."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.transforms import Bbox, TransformedBbox
+
+from hpcsim.errors import InputError
+from hpcsim.trajectory import Run
+from hpcsim.views.colours import Colour, colouring_of
+from hpcsim.views.discs import draw_discs
+from hpcsim.views.sizes import diameters_of
+from hpcsim.views.style import GREY, INK, PALE
+
+_TURN, _TILT = math.radians(28), math.radians(20)
+# A box in 3D is seen from the side, with z upwards. The rows point right, up and away from the viewer.
+_CAMERA = np.array(
+    [
+        [math.cos(_TURN), math.sin(_TURN), 0],
+        [-math.sin(_TURN) * math.sin(_TILT), math.cos(_TURN) * math.sin(_TILT), math.cos(_TILT)],
+        [-math.sin(_TURN) * math.cos(_TILT), math.cos(_TURN) * math.cos(_TILT), -math.sin(_TILT)],
+    ],
+    np.float32,
+)
+_PALE_BYTES = np.rint(255 * np.array(to_rgb(PALE)))
+_BOX, _WALL = {"color": GREY, "lw": 0.6}, {"color": INK, "lw": 2.0, "capstyle": "projecting"}
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A run, and how it is drawn. With `slab`, a layer across the middle of a 3D box is seen from above."""
+
+    run: Run
+    diameters: np.ndarray
+    slab: bool = False
+
+    @classmethod
+    def of(cls, run: Run, frame: int, diameter: float | None = None, slab: bool = False) -> "Scene":
+        if not -run.frames <= frame < run.frames:
+            raise InputError(f"{run.name} has no frame {frame}: it has {run.frames:,}, counted from 0.")
+        if diameter is not None and not 0 < diameter <= run.box.max():
+            raise InputError(f"diameter must be above 0 and at most the box's edge, not {diameter:g}.")
+        if slab and run.dim != 3:
+            raise InputError(f"A slab is a layer of a 3D box, and {run.name} is in 2D.")
+        return cls(run, diameters_of(run, frame) if diameter is None else np.full(run.n, diameter), slab)
+
+    @property
+    def is_flat(self) -> bool:
+        return self.run.dim == 2 or self.slab
+
+    def extent(self, box: np.ndarray) -> Bbox:
+        """What a picture of this box must take in."""
+        if self.is_flat:
+            return Bbox([(0, 0), box[:2]]).padded(0.01 * box[:2].max())
+        corners = _corners(box) @ _CAMERA[:2].T
+        return Bbox([corners.min(axis=0), corners.max(axis=0)]).padded(0.55 * self.diameters.max())
+
+    def prepare(self, axes: Axes, box: np.ndarray) -> None:
+        extent = self.extent(box)
+        axes.set(xlim=extent.intervalx, ylim=extent.intervaly, aspect="equal", xticks=[], yticks=[])
+        axes.set_axis_off()
+
+    def draw(self, axes: Axes, frame: int, colours: np.ndarray, painted: bool = False) -> list[Artist]:
+        """Add a frame's artists, and return them from back to front."""
+        positions, box = self.run.positions[frame], self.run.boxes[frame]
+        seen = np.flatnonzero(np.isfinite(positions).all(axis=1))
+        if not self.is_flat:
+            return self._draw_in_depth(axes, positions[seen], box, seen, colours)
+        if self.slab:
+            height, spacing = positions[seen, 2] - box[2] / 2, (box.prod() / max(len(seen), 1)) ** (1 / 3)
+            seen = seen[np.argsort(-height)][np.abs(np.sort(-height)) < spacing / 2]
+        centres, rows = self._with_images(positions[seen, :2], seen, box)
+        discs = draw_discs(axes, centres, self.diameters[rows], colours[rows], painted=painted)
+        discs.set_clip_path(None)
+        discs.set_clip_box(TransformedBbox(Bbox([(0, 0), box[:2]]), axes.transData))
+        edges = _edges(box[:2])
+        walls = _lines(axes, edges[self._on_walls(edges)], zorder=3, **_WALL)
+        return [discs, _lines(axes, edges, zorder=2, **_BOX), walls]
+
+    def _with_images(self, centres: np.ndarray, rows: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, ...]:
+        """A particle that reaches over a periodic edge comes in again at the opposite one."""
+        for axis in np.flatnonzero(self.run.periodic_axes[:2]):
+            from_middle = centres[:, axis] - box[axis] / 2
+            over = np.abs(from_middle) + self.diameters[rows] / 2 > box[axis] / 2
+            images = centres[over]
+            images[:, axis] -= np.sign(from_middle[over]) * box[axis]
+            centres, rows = np.concatenate([centres, images]), np.concatenate([rows, rows[over]])
+        return centres, rows
+
+    def _draw_in_depth(
+        self, axes: Axes, positions: np.ndarray, box: np.ndarray, rows: np.ndarray, colours: np.ndarray
+    ) -> list[Artist]:
+        viewed = positions @ _CAMERA.T
+        order = np.argsort(viewed[:, 2])
+        rows = rows[order]
+        colours = colours[rows]
+        # The pale ones are a backdrop, and would hide the others. All their layers together dim by a half.
+        colours[(colours[:, :3] == _PALE_BYTES).all(axis=1), 3] = 1 + 0.6 * 255 / np.cbrt(len(rows) + 1)
+        spheres = draw_discs(axes, viewed[order, :2], self.diameters[rows], colours, spheres=True)
+        edges, corners = _edges(box), _corners(box)
+        behind = (edges == corners[np.argmax(corners @ _CAMERA[2])]).all(axis=2).any(axis=1)
+        flat, wall = edges @ _CAMERA[:2].T, self._on_walls(edges)
+        return [
+            _lines(axes, flat[behind], zorder=0, **_BOX),
+            _lines(axes, flat[behind & wall], zorder=0, **_WALL),
+            spheres,
+            _lines(axes, flat[~behind], zorder=2, **_BOX),
+            _lines(axes, flat[~behind & wall], zorder=3, **_WALL),
+        ]
+
+    def _on_walls(self, edges: np.ndarray) -> np.ndarray:
+        """An edge lies in a wall if it does not run along that wall's axis."""
+        axes = [axis for axis in self.run.walls if axis < edges.shape[2]]
+        return (edges[:, 0, axes] == edges[:, 1, axes]).any(axis=1)
+
+
+def _corners(box: np.ndarray) -> np.ndarray:
+    return np.array(list(itertools.product((0, 1), repeat=len(box)))) * box
+
+
+def _edges(box: np.ndarray) -> np.ndarray:
+    """(edges, 2, dim): the pairs of corners that differ along one axis."""
+    pairs = itertools.combinations(_corners(box), 2)
+    return np.array([(a, b) for a, b in pairs if np.count_nonzero(a != b) == 1])
+
+
+def _lines(axes: Axes, segments: np.ndarray, **style: object) -> Artist:
+    return axes.add_collection(LineCollection(segments, clip_on=False, **style), autolim=False)
+
+
+def draw_frame(
+    ax: Axes,
+    run: Run,
+    frame: int = -1,
+    color: Colour = "species",
+    *,
+    diameter: float | None = None,
+    slab: bool = False,
+) -> ScalarMappable:
+    """Draw a frame on Matplotlib axes, and return its scale of colours, as for `Figure.colorbar`.
+
+    `color` is species, activity, heading, order, orientation, defects or density; a number for each particle;
+    a function of a run and a frame that gives those; or a `Colouring`. `diameter` replaces the particles'
+    own. Of a 3D box, `slab` shows a layer across the middle.
+    """
+    scene, colouring = Scene.of(run, frame, diameter, slab), colouring_of(run, color)
+    values = colouring.of(run, frame % run.frames)
+    colouring = colouring.fitted([values])
+    scene.prepare(ax, run.boxes[frame])
+    scene.draw(ax, frame, colouring.rgba(values))
+    return colouring.scale

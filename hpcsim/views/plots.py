@@ -1,0 +1,156 @@
+"""A grid of panels that fits a journal's column or page, and its files."""
+
+import base64
+import csv
+import io
+import math
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
+
+from hpcsim.files import replacing, spreadsheet_cell
+from hpcsim.views.names import is_safe_mathtext
+from hpcsim.views.panels import Panel
+from hpcsim.views.style import COLUMN, PAGE, StyledFigure
+
+_HEIGHTS = {1: 2.0, 2: 2.0, 3: 1.4}  # of a panel, in inches, by the number of columns
+_SCREEN_DPI = 200
+_KEPT_SPACE = "\N{NO-BREAK SPACE}"
+
+
+class Plot:
+    """Panels over one legend: a column wide if they stand in one column, and else, or if `wide`, a page.
+
+    `name` is the stem of its files. `height` is that of a panel's axes, in inches. `pictures` are true to
+    scale and as high as their width makes them, up to `height`. Make and arrange it within `styled()`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        caption: str,
+        panels: int = 1,
+        columns: int = 3,
+        *,
+        height: float | None = None,
+        pictures: bool = False,
+        wide: bool = False,
+    ) -> None:
+        self.name, self.title, self.caption = name, title, caption
+        self.rows: list[tuple[Any, ...]] = []
+        self.handles: list[Any] = []  # for the legend, beside those of what is drawn
+        self.legend_title: str | None = None
+        self.columns = columns = min(columns, panels)
+        self.wide = wide or columns > 1
+        self._height = height or (PAGE if pictures else _HEIGHTS[min(columns, 3)])
+        self.figure = StyledFigure((PAGE if self.wide else COLUMN, 1))
+        self._grid = self.figure.add_gridspec(math.ceil(panels / columns), columns)
+        self._axes: list[Axes] = []
+        self._titles: list[Text] = []
+        self._pictures, self._lettered = pictures, panels > 1 and not pictures
+
+    def panel(self, title: str, x: str, y: str) -> Panel:
+        count = len(self._axes)
+        axes = self.figure.add_subplot(self._grid[count])
+        letter = f"({chr(ord('a') + count)}) " if self._lettered and count < 26 else ""
+        self._titles.append(axes.set_title(letter + title))
+        if not self._pictures:
+            axes.set(xlabel=x, ylabel=y)
+            axes.locator_params("x", nbins=4 if self._grid.ncols > 2 else 6, steps=[1, 2, 5, 10])
+            axes.locator_params("y", nbins=6, steps=[1, 2, 5, 10])
+        self._axes.append(axes)
+        return Panel(axes, title, x, y, self.rows)
+
+    def arrange(self) -> Figure:
+        """Add the legend, and make the figure as high as its panels and all their labels need."""
+        for text in self.figure.findobj(Text):
+            text.set_parse_math(is_safe_mathtext(text.get_text()))
+        self._add_legend()
+        layout, rows = ConstrainedLayoutEngine(w_pad=0.04, h_pad=0.04, wspace=0.03), self._grid.nrows
+        legends = sum(legend.get_window_extent().height for legend in self.figure.legends) / self.figure.dpi
+        self.figure.set_figheight(rows * (self._wanted_height() + 1) + legends)  # with room to spare
+        layout.execute(self.figure)
+        self._wrap_labels()
+        self._fit_height()
+        layout.execute(self.figure)
+        if self._fit_height():
+            layout.execute(self.figure)
+        return self.figure
+
+    def _inches(self, axes: Axes) -> Any:
+        """The width and height of the room that the layout gives these axes."""
+        return axes.get_position(original=True).size * self.figure.get_size_inches()
+
+    def _wanted_height(self) -> float:
+        if not self._pictures:
+            return self._height
+        return min(self._height, max(self._inches(axes)[0] * axes.get_data_ratio() for axes in self._axes))
+
+    def _fit_height(self) -> bool:
+        """Whether the figure's height had to change."""
+        lacking = self._wanted_height() - self._inches(self._axes[0])[1]
+        if changes := abs(lacking) > 0.03:
+            self.figure.set_figheight(self.figure.get_figheight() + self._grid.nrows * lacking)
+        return changes
+
+    def _add_legend(self) -> None:
+        """One for all panels, in as few rows as fit the width."""
+        entries = {handle.get_label(): handle for handle in self.handles}
+        for axes in self._axes:
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+                entries.setdefault(label, handle)
+        for columns in sorted({math.ceil(len(entries) / (k + 1)) for k in range(len(entries))}, reverse=True):
+            legend = self.figure.legend(
+                entries.values(), entries, loc="outside lower center", ncols=columns, title=self.legend_title
+            )
+            for text in (*legend.get_texts(), legend.get_title()):
+                text.set_parse_math(is_safe_mathtext(text.get_text()))
+            if legend.get_window_extent().width < 0.98 * self.figure.bbox.width or columns == 1:
+                return
+            legend.remove()
+
+    def _wrap_labels(self) -> None:
+        for axes, title in zip(self._axes, self._titles, strict=True):
+            width, height = self._inches(axes)[0] * self.figure.dpi, self._wanted_height() * self.figure.dpi
+            _wrap(title, 1.04 * width)
+            _wrap(axes.xaxis.label, width)
+            for upright in (axes, *axes.child_axes):  # A colour bar is a child.
+                _wrap(upright.yaxis.label, height)
+
+    def save(self, folder: Path) -> str:
+        """Write the PDF and the CSV, and return the picture as a data URL."""
+        self.arrange()
+        with replacing(folder / f"{self.name}.pdf") as draft:
+            self.figure.savefig(draft, format="pdf", metadata={"Title": self.title, "CreationDate": None})
+        with (
+            replacing(folder / f"{self.name}.csv") as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
+            writer = csv.writer(file)
+            writer.writerow(("panel", "series", "x_name", "x", "y_name", "y", "error", "value"))
+            writer.writerows(map(spreadsheet_cell, row) for row in self.rows)
+        picture = io.BytesIO()
+        self.figure.savefig(picture, format="svg", dpi=_SCREEN_DPI, metadata={"Date": None, "Creator": None})
+        return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _wrap(label: Text, room: float) -> None:
+    """Break a label into as few lines as fit `room` pixels. A formula or a "name = value" stays whole."""
+    text = re.sub(r"\$.+?\$| = ", lambda whole: whole[0].replace(" ", _KEPT_SPACE), label.get_text())
+    for lines in range(2, 6):
+        if not text or max(label.get_window_extent().size) <= room:
+            return
+        wrapped = textwrap.fill(text, math.ceil(len(text) / (lines - 0.4)), break_long_words="$" not in text)
+        label.set_text(wrapped.replace(_KEPT_SPACE, " "))
+
+
+def file_stem(name: str) -> str:
+    """A user's name for something, as part of a file's name."""
+    return "".join(letter if letter.isalnum() else "-" for letter in name)[:60]
