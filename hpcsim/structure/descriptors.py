@@ -16,7 +16,7 @@ SHELL_FEATURES = tuple(
     for tenths in radii
 )
 
-_STRIDE, _RANGE = 304, 5.5  # as in kernels/structure/shells.cuh and shells.cu
+_STRIDE, _RANGE = 304, 5.5  # as in kernels/structure/shells.cuh and shells_terms.cuh
 _MOST_NEIGHBORS = 20_000
 
 
@@ -66,7 +66,8 @@ def shells(
             backend.to_device(species[grid.part], np.int32), grid.ids, 1
         ).ravel()
         result = (backend.to_device(out_rows[grid.part], np.int64), out)
-        grid.search("shells.cu", "shells", by_slot, first, *result)
+        grid.search("shells.cu", "shell_densities", by_slot, first)
+        grid.search("shells.cu", "shell_orders", first, *result)
         grid.search("average.cu", "average", first, second, np.int32(1), *result)
         grid.search("average.cu", "average", second, None, np.int32(2), *result)
 
