@@ -2,6 +2,8 @@
 
 import importlib
 import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -11,6 +13,15 @@ class HpcsimError(Exception):
 
 class InputError(HpcsimError, ValueError):
     """A study, parameter or file that cannot be used as given."""
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where a mistake is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 class DataError(HpcsimError):

@@ -41,7 +41,21 @@ def choose(
         values = tables[name].model_dump(exclude_unset=True) if name in tables else {}
         values |= {key: value for key, value in changes.items() if key in _METHODS[name].model_fields}
         chosen[name] = _METHODS[name](**values)
+        if study and getattr(chosen[name], "tolerance", None):
+            study.check_refinable()
+    _refuse_varying([*(study.runs.values() if study else ()), *runs])
     return chosen
+
+
+def _refuse_varying(runs: Sequence[PlannedRun | Run]) -> None:
+    """Every method labels all frames of a run with the run's parameters."""
+    if names := sorted({name for run in runs for name in run.varying}):
+        raise InputError(
+            f"Learning needs runs that stay at their own parameters, but stages change {', '.join(names)} in "
+            "these frames. `hpcsim simulate` makes such runs, and `hpcsim measure` follows them. To learn "
+            "after annealing, give the stages frames = 0 and end them at the model's own value, as in "
+            f'{names[0]} = "{names[0]}".'
+        )
 
 
 def _default_method(systems: Sequence[Any]) -> str:
@@ -78,7 +92,7 @@ class _Foreseen(Run):
 
     def __init__(self, planned: PlannedRun, swept: Sequence[str], name_start: bool) -> None:
         model, self.replica = planned.model, planned.replica
-        self.params = {**model.params, **({"start": planned.settings["start"]} if name_start else {})}
+        self.params = {**planned.params, **({"start": planned.settings["start"]} if name_start else {})}
         self.name = run_name(self.params, swept, self.replica)
         self._model = model
         self.positions = Frames((planned.frames, model.n, model.dim), np.float32, self._unmade)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hpcsim.backends import Array, Backend
 from hpcsim.engine import tuning as tune
+from hpcsim.engine.ramps import Moments
 from hpcsim.engine.state import State, state_rows
 from hpcsim.engine.tables import LAUNCH, PROGRESS, STOP, TOTALS, Status, System, total_values
 from hpcsim.engine.tuning import Tuning
@@ -31,6 +32,16 @@ class Leg:
     stops: Sequence[tuple[int, bool]]
     capacity: int = 0  # what the last leg's lists needed
     halvings: tuple[int, int] = (0, MAX_HALVINGS)  # to begin with, and at most
+    moments: Moments | None = None  # in a ramp, where `system` gives only what does not change
+
+    def boxes(self, frames: int) -> NDArray[np.float64]:
+        """The edges at its first frames."""
+        if self.moments and self.moments.boxes is not None:
+            return self.moments.boxes[:frames]
+        return np.broadcast_to(self.system.box, (frames, self.system.dim))
+
+    def temperatures(self, frames: int) -> NDArray[np.float64] | float:
+        return self.moments.temperatures[:frames] if self.moments else self.system.temperature
 
 
 @dataclass(frozen=True)
@@ -77,11 +88,14 @@ def advance(
 ) -> Output:
     """Run legs of one shape on at most `units` cores or multiprocessors."""
     tuning, system = tuning or Tuning(), legs[0].system
-    lists = [tune.choose_lists(leg.system, tuning.skin) for leg in legs]
+    lists = [leg.moments.lists if leg.moments else tune.choose_lists(leg.system, tuning.skin) for leg in legs]
+    rows = [
+        leg.moments.rows.tobytes() if leg.moments else each.row for leg, each in zip(legs, lists, strict=True)
+    ]
     stops, progress, first_frames = _schedule(legs)
     shape = (int(first_frames[-1]), system.n, system.dim)
     arrays = {
-        "runs": backend.to_device(np.frombuffer(b"".join(each.row for each in lists), np.uint8)),
+        "runs": backend.to_device(np.frombuffer(b"".join(rows), np.uint8)),
         "stops": backend.to_device(stops.view(np.uint8)),
         "states": backend.to_device(np.stack([leg.state.words for leg in legs])),
         "positions": backend.empty(shape, np.float32),
@@ -146,7 +160,12 @@ def _schedule(legs: Sequence[Leg]) -> tuple[NDArray[Any], NDArray[Any], NDArray[
     """The kernels' `Stop` and `Progress` tables, and where each leg's frames begin in the output."""
     stops = np.zeros((len(legs), max(len(leg.stops) for leg in legs)), STOP)
     progress, first_frames = np.zeros(len(legs), PROGRESS), np.zeros(len(legs) + 1, np.int64)
+    first_row = 0
     for k, leg in enumerate(legs):
+        rows = len(leg.moments.rows) if leg.moments else 1
+        stops["row"][k] = first_row + np.minimum(np.arange(stops.shape[1]), rows - 1)
+        stops["stale"][k] = bool(leg.moments and leg.moments.moves_lists)
+        first_row += rows
         steps, is_frame = np.array(leg.stops, np.int64).T
         stops["step"][k, : len(steps)] = steps
         stops["frame"][k, : len(steps)] = np.where(is_frame, first_frames[k] + np.cumsum(is_frame) - 1, -1)

@@ -1,6 +1,5 @@
 """What is recorded of a launch: each run's frames, with their observables."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,10 +37,11 @@ def record(backend: Backend, legs: Sequence[Leg], output: Output) -> list[Record
     recordings = []
     for leg, arrival in zip(legs, output.arrivals, strict=True):
         system, span = leg.system, arrival.frames
+        count = span.stop - span.start
         observables = {
             "energy": output.energy[span],
-            "pressure": (system.n * system.temperature + output.virial[span] / system.dim)
-            / system.box.prod(),
+            "pressure": (system.n * leg.temperatures(count) + output.virial[span] / system.dim)
+            / leg.boxes(count).prod(axis=1),
             "psi6": psi6[span],
             "dt": system.dt / 2.0 ** output.halvings[span],
         }
@@ -51,19 +51,16 @@ def record(backend: Backend, legs: Sequence[Leg], output: Output) -> list[Record
 
 
 def _psi6(backend: Backend, legs: Sequence[Leg], output: Output) -> Floats:
-    """The order parameter of each frame, measured on the device with one call for each box."""
+    """The order parameter of each frame, measured on the device with one call unless a run has failed."""
     frames, n, dim = output.positions.shape
     values = np.full(frames, np.nan)
     if dim != 2 or n <= 6:
         return values
-    boxes: list[tuple[float, ...] | None] = [None] * frames  # None where a run failed before the frame
+    boxes = np.zeros((frames, dim))  # and zero they stay where a run failed before the frame
     for leg, arrival in zip(legs, output.arrivals, strict=True):
-        boxes[arrival.frames] = [tuple(leg.system.box)] * len(boxes[arrival.frames])
-    start = 0
-    for box, alike in itertools.groupby(boxes):
-        span = slice(start, start + len(list(alike)))
-        if box is not None:
-            order = psi6_order(output.positions[span], box, device=backend.kind, check=False)
-            values[span] = backend.to_host(order)
-        start = span.stop
+        boxes[arrival.frames] = leg.boxes(arrival.frames.stop - arrival.frames.start)
+    ends = np.flatnonzero(np.diff(boxes[:, 0] > 0, prepend=False, append=False))
+    for start, stop in ends.reshape(-1, 2):
+        order = psi6_order(output.positions[start:stop], boxes[start:stop], device=backend.kind, check=False)
+        values[start:stop] = backend.to_host(order)
     return values

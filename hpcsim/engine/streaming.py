@@ -3,15 +3,18 @@
 from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hpcsim.backends import Backend
 from hpcsim.engine.launch import Leg, advance, runs_that_fit
+from hpcsim.engine.ramps import Ramp
 from hpcsim.engine.recording import Recording, record
+from hpcsim.engine.schedule import Period
 from hpcsim.engine.spec import RunSpec
 from hpcsim.engine.state import State
 from hpcsim.engine.tables import System
 from hpcsim.engine.tuning import Tuning
+from hpcsim.models.interaction import Floats
 
 LARGE_RUN = 6000  # particles; a larger run on each multiprocessor would overflow a GPU's cache
 
@@ -25,13 +28,14 @@ class Job:
 
 @dataclass(frozen=True)
 class Chunk(Recording):
-    """The next frames of a job, and the state from which it can carry on after them."""
+    """The next frames of a job, and the state from which it can carry on. They all lie in one period."""
 
     job: int
     first_frame: int
     state: State
     work: int  # particle-steps
     failure: str | None
+    boxes: Floats | None = None  # the edges at each frame
 
 
 @dataclass(frozen=True)
@@ -51,28 +55,50 @@ def _pace(backend: Backend, largest: System) -> _Pace:
     return _Pace(min(3, most), 2048 * backend.units, 5e7 * backend.units, 2**28)
 
 
-@dataclass
 class _Live:
-    """A job that has been started."""
+    """A job that has been started. A leg ends with its period at the latest."""
 
-    index: int
-    job: Job
-    state: State | None
-    capacity: int = 0
+    period: Period
+    system: System
+    ramp: Ramp | None
+
+    def __init__(self, index: int, job: Job, skin: float | None) -> None:
+        self.index, self.job, self.state, self.capacity = index, job, job.state, 0
+        self._skin, self._last_step = skin, job.spec.total_steps(job.frames)
+
+    @property
+    def step(self) -> int:
+        return self.state.step if self.state else 0
 
     @property
     def work_left(self) -> float:
+        return (self._last_step - self.step) * self.job.spec.system.step_cost
+
+    def enter_period(self) -> None:
+        self.period = self.job.spec.schedule.after(self.step)
+        system_at = self.job.spec.systems_in(self.period)
+        self.ramp = Ramp(self.period, system_at, self._skin) if self.period.stage.ramps else None
+        self.system = self.ramp.system if self.ramp else system_at(0.0)
+
+    def next_leg(self, work: float, frame_bytes: float) -> Leg:
         spec = self.job.spec
-        return (
-            spec.total_steps(self.job.frames) - (self.state.step if self.state else 0)
-        ) * spec.system.step_cost
+        last_step = self.step + work / max(self.system.step_cost, 200)
+        frames = min(4096, frame_bytes // (12 * spec.model.n * spec.model.dim))
+        stops = []
+        for step, is_frame in self.period.stops(self.step, self.job.frames, spec.stretch):
+            stops.append((step, is_frame))
+            frames -= is_frame
+            if step >= last_step or frames <= 0:
+                break
+        stops, moments = self.ramp.moments(self.step, stops) if self.ramp else (stops, None)
+        return Leg(self.system, self.state or spec.initial_state(), stops, self.capacity, moments=moments)
 
 
 def stream(
     jobs: Sequence[Job], backend: Backend, headings: bool = False, tuning: Tuning | None = None
 ) -> Generator[Chunk, None, None]:
     """Advance all jobs. A job's chunks come in order; the next launches run while the caller stores them."""
-    runs = [_Live(index, job, job.state) for index, job in enumerate(jobs)]
+    runs = [_Live(index, job, tuning.skin if tuning else None) for index, job in enumerate(jobs)]
     waiting = deque(sorted((run for run in runs if run.work_left > 0), key=lambda run: -run.work_left))
     del runs
     if not waiting:
@@ -89,6 +115,7 @@ def stream(
                 not ready or live < 2 * pace.launches * _batch_size(backend, pace, waiting[0])
             ):
                 ready.append(waiting.popleft())
+                ready[-1].enter_period()
                 live += 1
             batch = _take_batch(ready, backend, pace)
             units = backend.units if backend.kind == "cuda" else backend.units // min(live, pace.launches)
@@ -100,11 +127,11 @@ def stream(
             done = wait(flying, return_when=FIRST_COMPLETED).done
             future = next(future for future in flying if future in done)
             chunks, batch = future.result(), flying.pop(future)
-            ready.extend(
-                run
-                for run, chunk in zip(batch, chunks, strict=True)
-                if run.work_left > 0 and not chunk.failure
-            )
+            for run, chunk in zip(batch, chunks, strict=True):
+                if run.work_left > 0 and not chunk.failure:
+                    if run.step == run.period.end:
+                        run.enter_period()
+                    ready.append(run)
             launch_more()
             yield from chunks
 
@@ -120,47 +147,33 @@ def _batch_size(backend: Backend, pace: _Pace, run: _Live) -> int:
 def _take_batch(ready: list[_Live], backend: Backend, pace: _Pace) -> list[_Live]:
     """Remove the run with the most work left from `ready`, with others of its shape."""
     ready.sort(key=lambda run: -run.work_left)
-    shape = ready[0].job.spec.system.shape
-    batch = [run for run in ready if run.job.spec.system.shape == shape][
-        : _batch_size(backend, pace, ready[0])
-    ]
+    alike = [run for run in ready if run.system.shape == ready[0].system.shape]
+    batch = alike[: _batch_size(backend, pace, ready[0])]
     taken = {run.index for run in batch}
     ready[:] = [run for run in ready if run.index not in taken]
     return batch
-
-
-def _next_leg(run: _Live, work: float, frame_bytes: float) -> Leg:
-    spec = run.job.spec
-    state = run.state or spec.initial_state()
-    last_step = state.step + work / max(spec.system.step_cost, 200)
-    frames = min(4096, frame_bytes // (12 * spec.model.n * spec.model.dim))
-    stops = []
-    for step, is_frame in spec.stops(state.step, run.job.frames):
-        stops.append((step, is_frame))
-        frames -= is_frame
-        if step >= last_step or frames <= 0:
-            break
-    return Leg(spec.system, state, stops, run.capacity)
 
 
 def _advance(
     backend: Backend, batch: list[_Live], units: int, pace: _Pace, headings: bool, tuning: Tuning | None
 ) -> list[Chunk]:
     size = _batch_size(backend, pace, batch[0])
-    legs = [_next_leg(run, pace.work / size, pace.frame_bytes / size) for run in batch]
+    legs = [run.next_leg(pace.work / size, pace.frame_bytes / size) for run in batch]
     with backend.queue():
         output = advance(backend, legs, units, headings=headings, tuning=tuning)
         recordings = record(backend, legs, output)
     chunks = []
     for run, leg, arrival, recording in zip(batch, legs, output.arrivals, recordings, strict=True):
         run.state, run.capacity = arrival.state, arrival.capacity
+        timed = replace(arrival, state=replace(arrival.state, clock=run.period.clock))
         chunk = Chunk(
             **vars(recording),
             job=run.index,
             first_frame=run.job.spec.frames_at(leg.state.step),
             state=arrival.state,
             work=(arrival.state.step - leg.state.step) * leg.system.n,
-            failure=arrival.failure(leg.system.dt),
+            failure=timed.failure(leg.system.dt),
+            boxes=leg.boxes(len(recording.positions)),
         )
         chunks.append(chunk)
     return chunks

@@ -26,7 +26,7 @@ def _fields(kind: str, names: str) -> list[tuple[str, str]]:
     return [(name, kind) for name in names.split()]
 
 
-STOP = np.dtype([("step", "u8"), ("frame", "i8")])
+STOP = np.dtype([("step", "u8"), ("frame", "i8"), *_fields("i4", "row stale")])
 TOTAL = np.dtype(_fields("i8", "high low"))
 TOTALS = np.dtype([("energy", TOTAL), ("virial", TOTAL), ("halvings", "i8")])
 PROGRESS = np.dtype(
@@ -65,6 +65,7 @@ class System:
     rotational_diffusion: float = 0.0
     memory: float = 0.0
     force_limit: float = 1.0
+    given_energy_unit: float | None = None  # one for all moments of a ramp
 
     @property
     def dim(self) -> int:
@@ -89,6 +90,8 @@ class System:
 
         It is 1 unless the potential is far weaker or stronger than that.
         """
+        if self.given_energy_unit:
+            return self.given_energy_unit
         spacing = close_packed_spacing(self.n / math.prod(self.box), self.dim)
         length, strength = min(spacing, self.interaction.range), self.interaction.strength(spacing)
         collisions = max(self.temperature, self.propulsion * length)  # far above a dilute gas's usual energy

@@ -167,7 +167,7 @@ def _named(segments: Mapping[str, list[Segment]], files: Sequence[DataFile]) -> 
     for identity, pieces in segments.items():
         entry = pieces[0].entry
         start: dict[str, Any] = {"start": entry.start} if len(starts) > 1 else {}
-        params = {**entry.all_params, **start}
+        params = {**entry.all_params, **entry.variables, **start}
         name = run_name(params, [*swept, *start], entry.replica) if entry.spec else entry.name
         runs[identity] = RunStorage(name, params, tuple(pieces))
     return runs

@@ -83,9 +83,14 @@ class Entry:
     def start(self) -> str | None:
         return self.settings.get("start")
 
+    @property
+    def variables(self) -> Mapping[str, float]:
+        """The swept values that its stages name, and that are not parameters of the model."""
+        return self.settings.get("variables", {})
+
     def run_spec(self) -> RunSpec:
         """A run carries on with the time step that it was laid out with."""
-        return RunSpec(model=models.restore(self.params), replica=self.replica, **(self.spec or {}))
+        return RunSpec.from_record(models.restore(self.params), self.replica, self.spec or {})
 
     @functools.cached_property
     def salt(self) -> int:

@@ -62,7 +62,7 @@ def frame_records(
 
 def varying_column(varying: Mapping[str, np.ndarray]) -> np.ndarray:
     """The parameters of each frame, as the records' column of that name."""
-    return np.rec.fromarrays(list(varying.values()), names=list(varying))
+    return np.rec.fromarrays(list(varying.values()), dtype=[(name, "<f8") for name in varying])
 
 
 @functools.cache

@@ -36,7 +36,7 @@ class RunWriter:
         device: str = "",
         retries: int = 0,
     ) -> None:
-        self.frames = restart.frames
+        self.entry, self.frames = storage.entry, restart.frames
         self._sink, self._storage, self._segments = sink, storage, storage.segments
         self._checkpoint: Checkpoint | None = None
         self._retries, self.failure = retries, ""

@@ -1,24 +1,31 @@
-"""The runs of a study. Each is a model, a start, a stage of equilibration and a sampling schedule."""
+"""The runs of a study. Each is a model, a start, stages and a sampling schedule."""
 
 from __future__ import annotations
 
+import functools
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 from xxhash import xxh3_64_hexdigest
 
+from hpcsim.engine.schedule import EVEN, logarithmic_block
 from hpcsim.engine.spec import DEFAULT_INTEGRATOR, DEFAULT_START, INTEGRATORS, RunSpec, check_choice
+from hpcsim.engine.stages import Stage
 from hpcsim.errors import InputError
 from hpcsim.models import Model
 from hpcsim.models.starts import STARTS
 from hpcsim.schema import Strict, suggest
 from hpcsim.study.grid import MAX_RUNS
+from hpcsim.study.protocol import Protocol
 
 MAX_FRAMES = 100_000_000
-_BY_POINT = ("replicas", "frames", "equilibrate", "start")  # what a [[sweep]] block may set for its points
+_BY_POINT = ("replicas", "frames", "blocks", "equilibrate", "start")  # what a [[sweep]] block may set
+_OF_BLOCKS = ("block_length", "frames_per_decade")
+_LONGEST_BLOCK = 1e15  # frame intervals
 
 
 class StoredStart(Strict):
@@ -44,12 +51,15 @@ def _start(given: Any) -> str | StoredStart:
 
 
 class RunSettings(Strict):
-    """The [run] table. Times are in the model's units."""
+    """The [run] table. Times are in the model's units. A count or a time of 0 has not been given."""
 
     replicas: int = Field(1, ge=1, le=MAX_RUNS)
     equilibrate: float = Field(ge=0)
-    frames: int = Field(ge=1, le=MAX_FRAMES)
-    frame_interval: float = Field(gt=0)
+    frames: int = Field(0, ge=1, le=MAX_FRAMES)
+    frame_interval: float = Field(0.0, gt=0)
+    blocks: int = Field(0, ge=1, le=MAX_FRAMES)  # of logarithmically spaced frames
+    block_length: float = Field(0.0, gt=0)
+    frames_per_decade: int = Field(10, ge=1, le=100)
     dt: float | None = Field(None, gt=0)
     integrator: str = DEFAULT_INTEGRATOR
     start: tuple[str | StoredStart, ...] = (DEFAULT_START,)
@@ -69,6 +79,28 @@ class RunSettings(Strict):
             raise InputError('the list is empty. Name a start, such as "lattice", or remove the line')
         return tuple({str(start): start for start in map(_start, starts)}.values())
 
+    @model_validator(mode="after")
+    def _one_way_of_sampling(self) -> Self:
+        if self.blocks or self.model_fields_set & set(_OF_BLOCKS):
+            if self.frames:
+                raise ValueError("logarithmic frames are counted in `blocks`. Give that in place of `frames`")
+            needed = ["blocks", "block_length", "frame_interval"]
+        else:
+            needed = ["frames", "frame_interval"] if self.frames or self.frame_interval else []
+        if missing := [f"'{key}' is missing" for key in needed if key not in self.model_fields_set]:
+            raise ValueError("; ".join(missing))
+        if self.blocks:
+            _block(self.frame_interval, self.block_length, self.frames_per_decade)
+        return self
+
+    @property
+    def all_frames(self) -> int:
+        """After any stages. The last block is closed by the frame that would begin the next."""
+        if not self.blocks:
+            return self.frames
+        block = _block(self.frame_interval, self.block_length, self.frames_per_decade)
+        return self.blocks * (len(block) - 1) + 1
+
     @property
     def names_starts(self) -> bool:
         return "start" in self.model_fields_set
@@ -79,9 +111,22 @@ class RunSettings(Strict):
                 raise InputError(f"{key!r} cannot differ between points: {suggest(key, _BY_POINT)}")
         return RunSettings(**{**{key: getattr(self, key) for key in self.model_fields_set}, **changes})
 
-    def of_runs(self, seed: int) -> dict[str, Any]:
-        """What these settings give to each run, whatever its start."""
-        return {"seed": seed, **self.model_dump(exclude={"replicas", "frames", "start"})}
+    def of_runs(self, seed: int, protocol: Protocol) -> dict[str, Any]:
+        """What these settings and the stages give to each run, whatever its start."""
+        left_out = {"replicas", "frames", "blocks", "start", *(() if self.blocks else _OF_BLOCKS)}
+        stages = {"stages": list(protocol.tables)} if protocol.tables else {}
+        return {"seed": seed, **self.model_dump(exclude=left_out), **stages}
+
+
+@functools.lru_cache(maxsize=16)
+def _block(frame_interval: float, block_length: float, frames_per_decade: int) -> tuple[int, ...]:
+    length = block_length / frame_interval
+    if not (1.5 < length < _LONGEST_BLOCK and math.isclose(length, round(length))):
+        raise InputError(
+            f"block_length = {block_length:g} should be a whole multiple of frame_interval = "
+            f"{frame_interval:g}, from 2 to {_LONGEST_BLOCK:g} times as long"
+        )
+    return logarithmic_block(round(length), frames_per_decade)
 
 
 _DEFAULTS = {
@@ -97,19 +142,41 @@ class PlannedRun:
     model: Model
     replica: int
     frames: int
-    settings: Mapping[str, Any]  # the seed, the name of one start, and the other keys of [run]
+    settings: Mapping[
+        str, Any
+    ]  # the seed, one start, the other keys of [run], and stages with their variables
     source: StoredStart | None = None  # if that start is a stored frame
+    stages: tuple[Stage, ...] = ()
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Those of the model, and the variables of its stages."""
+        return {**self.model.params, **self.settings.get("variables", {})}
+
+    @property
+    def varying(self) -> list[str]:
+        """The parameters that differ from the model's in some frames."""
+        sampled = [stage for stage in self.stages if stage.frames]
+        if self.stages and self.settings["frame_interval"]:
+            sampled.append(self.stages[-1].held())
+        changes = (change for stage in sampled for change in stage.changes)
+        return sorted({c.name for c in changes if not c.first == c.last == self.model.params[c.name]})
 
     def spec(self) -> RunSpec:
         """With its time step and step counts. An unsafe step is refused.
 
         The lattice stands in for a stored frame, which is not read until the run is laid out.
         """
-        given = {
-            key: self.settings[key] for key in ("seed", "equilibrate", "frame_interval", "dt", "integrator")
-        }
-        start = DEFAULT_START if self.source else self.settings["start"]
-        return RunSpec.create(self.model, replica=self.replica, start=start, **given)
+        interval, blocks = self.settings["frame_interval"], [self.settings.get(key) for key in _OF_BLOCKS]
+        return RunSpec.create(
+            self.model,
+            replica=self.replica,
+            frame_interval=interval or None,
+            start=DEFAULT_START if self.source else self.settings["start"],
+            stages=self.stages,
+            block=_block(interval, *blocks) if all(blocks) else EVEN,
+            **{key: self.settings[key] for key in ("seed", "equilibrate", "dt", "integrator")},
+        )
 
 
 def run_identity(model_identity: str, replica: int, settings: Mapping[str, Any]) -> str:

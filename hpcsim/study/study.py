@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from hpcsim import models
-from hpcsim.errors import InputError
+from hpcsim.engine.stages import Stage
+from hpcsim.errors import InputError, within
 from hpcsim.schema import Strict, suggest
 from hpcsim.study import grid, source, tolerance
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.study.mixture import MixtureSettings
-from hpcsim.study.runs import PlannedRun, RunSettings, label, run_identity
+from hpcsim.study.protocol import Protocol
+from hpcsim.study.runs import MAX_FRAMES, PlannedRun, RunSettings, label, run_identity
 
 _SETTINGS = "[run]"  # stands for a block's own settings among its parameters; no parameter has this name
-_SECTIONS = ("seed", "model", "sweep", "run", "melting", "mixture")
+_SECTIONS = ("seed", "model", "sweep", "stage", "run", "melting", "mixture")
+_NO_TOLERANCE = (
+    "A tolerance compares steady runs with evenly spaced frames, so it cannot be used with [[stage]] tables "
+    "or with blocks of frames. Remove one or the other."
+)
 Settings = TypeVar("Settings", bound=Strict)
 Point = tuple[dict[str, Any], RunSettings]
 
@@ -35,10 +41,11 @@ class Study:
     text: str = field(repr=False)
     asked: Sequence[Point] = field(repr=False)  # the points as they are written
     first_release: bool = False  # whether the text was read with that release's defaults
+    protocol: Protocol = field(default_factory=Protocol, repr=False)
 
     def with_points(self, asked: Sequence[Point]) -> Study:
         """The same study, asking for these runs instead."""
-        runs = _runs(asked, self.seed, self.swept, self.first_release)
+        runs = _runs(asked, self)
         points = tuple({id(run.model): run.model for run in runs.values()}.values())
         return replace(self, points=points, runs=runs, asked=asked)
 
@@ -53,15 +60,20 @@ class Study:
     @property
     def settings(self) -> dict[str, Any]:
         """What all studies in one folder must agree on."""
-        return self.run.of_runs(self.seed)
+        return self.run.of_runs(self.seed, self.protocol)
+
+    def check_refinable(self) -> None:
+        """Refuse a tolerance that could not be met by adding points and frames."""
+        if self.protocol.tables or any(run.blocks for _, run in self.asked):
+            raise InputError(_NO_TOLERANCE)
 
     @property
     def notes(self) -> list[str]:
         return list(dict.fromkeys(note for model in self.points for note in model.notes))
 
-    def label(self, model: models.Model) -> str:
+    def label(self, point: models.Model | PlannedRun) -> str:
         """A point by its swept parameters, such as 'f=4 gamma=350'."""
-        return label(model.params, self.swept) or model.kind
+        return label(point.params, self.swept) or point.params["kind"]
 
 
 def load(study: str | os.PathLike[str] | Study, first_release: bool | None = None) -> Study:
@@ -75,7 +87,7 @@ def load(study: str | os.PathLike[str] | Study, first_release: bool | None = Non
             study if first_release in (None, study.first_release) else parse(study.text, bool(first_release))
         )
     text = source.read_text(source.locate(study))
-    with _within(os.fspath(study)):
+    with within(os.fspath(study)):
         return parse(text, bool(first_release))
 
 
@@ -86,10 +98,14 @@ def parse(text: str, first_release: bool = False) -> Study:
         if key not in _SECTIONS:
             raise InputError(
                 f"unknown key or table {key!r}: {suggest(key, _SECTIONS)} (only the seed stands above "
-                "the first table; other keys go under [model], [[sweep]], [run], [melting] or [mixture])"
+                "the first table; other keys go under [model], [[sweep]], [[stage]], [run], [melting] "
+                "or [mixture])"
             )
     melting = _settings(MeltingSettings, document, "melting") if "melting" in document else None
-    for name in ("model",) if melting and melting.tolerance else ("model", "run"):
+    protocol, refined = Protocol.read(document.get("stage", [])), melting and melting.tolerance
+    if refined and (protocol.tables or "blocks" in _table({"run": {}, **document}, "run")):
+        raise InputError(_NO_TOLERANCE)
+    for name in ("model",) if refined or protocol.tables else ("model", "run"):
         if name not in document:
             raise InputError(f"the [{name}] table is missing. `hpcsim init` writes a study to start from.")
     seed = document.get("seed", 1)
@@ -103,7 +119,14 @@ def parse(text: str, first_release: bool = False) -> Study:
         blocks, melting = tolerance.first_round(blocks, melting)
         given = _table(document, "run") if "run" in document else {}
         document = {**document, "run": tolerance.with_defaults(given, base, blocks)}
+    if protocol.tables:
+        given = _table(document, "run") if "run" in document else {}
+        document = {**document, "run": {"equilibrate": 0.0, **given}}
     run = _settings(RunSettings, document, "run")
+    if protocol.tables:
+        protocol.check_end(run_has_frames=run.all_frames > 0)
+    elif not run.all_frames:
+        raise InputError("[run]: 'frames' is missing; 'frame_interval' is missing")
     blocks = list(_with_own_settings(blocks, run))
     swept = tuple(dict.fromkeys(key for block in blocks for key in block if key != _SETTINGS))
     points = [(params, params.pop(_SETTINGS, run)) for params in grid.expand(base, blocks)]
@@ -119,6 +142,7 @@ def parse(text: str, first_release: bool = False) -> Study:
         text=text,
         asked=(),
         first_release=first_release,
+        protocol=protocol,
     ).with_points(points)
 
 
@@ -126,15 +150,13 @@ def _with_own_settings(blocks: Sequence[dict[str, Any]], run: RunSettings) -> It
     """The blocks, each with its `run` table applied to [run]. A range of that name is a potential's."""
     for number, block in enumerate(blocks, 1):
         if isinstance(changes := block.get("run"), dict) and "from" not in changes:
-            with _within(f"[[sweep]] {number}, run"):
+            with within(f"[[sweep]] {number}, run"):
                 parameters = {key: value for key, value in block.items() if key != "run"}
                 block = {**parameters, _SETTINGS: run.for_block(changes)}
         yield block
 
 
-def _runs(
-    points: Sequence[Point], seed: int, swept: Sequence[str], first_release: bool
-) -> dict[str, PlannedRun]:
+def _runs(points: Sequence[Point], study: Study) -> dict[str, PlannedRun]:
     """A run that several blocks name is made once, as long as the longest asks."""
     if (count := sum(run.replicas * len(run.start) for _, run in points)) > grid.MAX_RUNS:
         raise InputError(
@@ -143,24 +165,41 @@ def _runs(
         )
     runs: dict[str, PlannedRun] = {}
     unique: dict[str, models.Model] = {}
-    stages: dict[tuple[str, str], float] = {}
+    equilibration: dict[tuple[str, str], float] = {}
     for params, run in points:
-        with _within(f"[model] at {label(params, swept)}" if swept else "[model]"):
-            model = models.restore(params) if first_release else models.create(params)
-        model = unique.setdefault(point := model.identity, model)
+        model, stages, variables = _point(params, study)
+        identity = model.identity
+        model = unique.setdefault(point := f"{identity} {sorted(variables.items())}", model)
+        if (frames := study.protocol.frames + run.all_frames) > MAX_FRAMES:
+            raise InputError(f"{frames:,} frames a run are over the limit of {MAX_FRAMES:,}.")
         for start in run.start:
-            if stages.setdefault((point, str(start)), run.equilibrate) != run.equilibrate:
+            if equilibration.setdefault((point, str(start)), run.equilibrate) != run.equilibrate:
                 raise InputError(
-                    f"two [[sweep]] blocks give {label(params, swept)} different `equilibrate`. "
+                    f"two [[sweep]] blocks give {label(params, study.swept)} different `equilibrate`. "
                     "Name the point in only one of them."
                 )
-            settings = {**run.of_runs(seed), "start": str(start)}
+            settings = {**run.of_runs(study.seed, study.protocol), "start": str(start)}
+            if variables:
+                settings["variables"] = variables
             stored = None if isinstance(start, str) else start
             for replica in range(run.replicas):
-                identity = run_identity(point, replica, settings)
-                if identity not in runs or runs[identity].frames < run.frames:
-                    runs[identity] = PlannedRun(model, replica, run.frames, settings, stored)
+                key = run_identity(identity, replica, settings)
+                if key not in runs or runs[key].frames < frames:
+                    runs[key] = PlannedRun(model, replica, frames, settings, stored, stages)
     return runs
+
+
+def _point(
+    params: Mapping[str, Any], study: Study
+) -> tuple[models.Model, tuple[Stage, ...], dict[str, float]]:
+    """Its model, its stages, and the values of their variables."""
+    place = f" at {label(params, study.swept)}" if study.swept else ""
+    with within(f"[model]{place}"):
+        variables = study.protocol.variables(params, study.swept)
+        own = {name: value for name, value in params.items() if name not in variables}
+        model = models.restore(own) if study.first_release else models.create(own)
+    with within(place.strip()) if place else nullcontext():
+        return *study.protocol.apply(model, variables), variables
 
 
 def _table(document: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -180,14 +219,5 @@ def _blocks(document: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _settings(cls: type[Settings], document: Mapping[str, Any], name: str) -> Settings:
     table = _table(document, name)
-    with _within(f"[{name}]"):
+    with within(f"[{name}]"):
         return cls(**table)
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    """Say where a mistake is."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None

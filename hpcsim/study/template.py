@@ -16,6 +16,10 @@ _HINTS = {
         "# Each [[sweep]] block is a grid over any model parameters, and the study is their union. A value\n"
         "# is a number, a range such as {{ from = 310, to = 390, step = 10 }}, or a list of both."
     ),
+    "[[stage]]": (
+        "# Stages follow `equilibrate`. Each holds parameters (f = 4) or ramps them (f = {{ to = 4 }})\n"
+        "# for its `duration`, and stores `frames` frames. The frames of [run] come after the last."
+    ),
     "[run]": (
         "# Each point is run `replicas` times: for `equilibrate` time units, then for `frames` frames that\n"
         "# are `frame_interval` apart. Points, replicas and frames can be added to a data set later."
@@ -24,6 +28,7 @@ _HINTS = {
     "[mixture]": "# What `hpcsim learn` does. Changing it never invalidates the data.",
 }
 _OPTIONAL_RUN_KEYS = {
+    "blocks": "# blocks = 4            # with block_length, in place of frames: logarithmic frames",
     "dt": "# dt = 1e-4             # by default it follows from the model",
     "integrator": '# integrator = "euler"  # by default "leimkuhler-matthews"',
     "start": '# start = "random"      # by default "lattice"; also "half", or a list of several',

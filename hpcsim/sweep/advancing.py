@@ -10,7 +10,7 @@ from hpcsim.backends import Backend
 from hpcsim.errors import DeviceError
 from hpcsim.store.checkup import Restart
 from hpcsim.store.folder import Folder
-from hpcsim.store.records import particle_table
+from hpcsim.store.records import particle_table, varying_column
 from hpcsim.store.sinks import PositionalSink
 from hpcsim.store.storage import RunStorage
 from hpcsim.store.writer import Committer, ImagesOverflow, RunWriter
@@ -81,12 +81,20 @@ def _state(storage: RunStorage, restart: Restart, spec: engine.RunSpec) -> engin
 def _write(chunk: engine.Chunk, spec: engine.RunSpec, writer: RunWriter) -> None:
     if writer.failure:
         return
-    failure = chunk.failure
+    failure, entry = chunk.failure, writer.entry
     if count := len(chunk.positions):
-        steps = spec.total_steps(1) + (chunk.first_frame + np.arange(count)) * spec.frame_steps
+        period = spec.schedule.of_frame(chunk.first_frame)
+        times, params = period.values(range(chunk.first_frame, chunk.first_frame + count))
+        values = {"time": times, **chunk.observables}
+        if entry.box_changes:
+            values["box"] = np.asarray(chunk.boxes)
+        if entry.has_stages:
+            values["stage"] = np.full(count, period.number)
+        if entry.varying:
+            values["varying"] = varying_column({name: params[name] for name in entry.varying})
         arrays = {"positions": chunk.positions, "images": chunk.images, "headings": chunk.headings}
         try:
-            writer.append(chunk.first_frame, arrays, {"time": steps * spec.dt, **chunk.observables})
+            writer.append(chunk.first_frame, arrays, values)
         except ImagesOverflow as overflow:
             failure = f"{overflow}, more than its file has room for; simulate it into a new folder"
     if failure:

@@ -100,7 +100,7 @@ def _matching(runs: Sequence[Run], planned: PlannedRun) -> Run:
     """Where the runs differ in a parameter or in their replica, the one that agrees with the new run."""
     if not runs:
         raise InputError("no run matches its `where`")
-    for name, value in planned.model.params.items():
+    for name, value in planned.params.items():
         if any(run.params.get(name) != runs[0].params.get(name) for run in runs):
             runs = [run for run in runs if run.params.get(name) == value]
             if not runs:

@@ -81,7 +81,7 @@ def plan(
         storage, frames = folder.runs.get(identity) if folder else None, study.runs[identity].frames
         commit = (storage and storage.committed()) or Commit()
         if commit.frames < frames and not commit.failure:
-            left.append(spec)
+            left.append(spec.steady(frames))
             costs.append(spec.cost_after(commit.step, frames))
             particle_steps += (spec.total_steps(frames) - commit.step) * spec.model.n
 

@@ -88,7 +88,7 @@ def _holds_work(folder: Folder) -> bool:
 
 def _contradiction(study: Study, folder: Folder) -> str | None:
     """A study may add points, starts, replicas and frames. Any other change would mix unlike runs."""
-    changes = list(_changed_settings(study, folder)) or list(_changed_stages(study, folder))[:3]
+    changes = list(_changed_settings(study, folder)) or list(_changed_equilibration(study, folder))[:3]
     changes += dict.fromkeys(_changed_origins(study, folder))
     parameters = dict(_changed_parameters(study, folder))
     hint = _ADD_A_VALUE if parameters and "kind" not in parameters else ""
@@ -103,20 +103,29 @@ def _contradiction(study: Study, folder: Folder) -> str | None:
 
 def _changed_settings(study: Study, folder: Folder) -> Iterator[str]:
     stored = folder.files[0].manifest.shared_settings or {}
-    for name, value in study.settings.items():
-        if value != stored[name]:
-            yield _difference(name, _shown(value), _shown(stored[name]))
+    asked = study.settings
+    for name in {**asked, **stored}:
+        if asked.get(name) == stored.get(name):
+            continue
+        if name == "stages":
+            yield "its [[stage]] tables are not those that made the data"
+        else:
+            yield _difference(name, _shown(asked.get(name)), _shown(stored.get(name)))
 
 
-def _changed_stages(study: Study, folder: Folder) -> Iterator[str]:
+def _changed_equilibration(study: Study, folder: Folder) -> Iterator[str]:
     """Runs of one model and replica share their noise, so a second one would only repeat the first."""
+
+    def point(model_identity: str, settings: Mapping[str, Any]) -> str:
+        return json.dumps([model_identity, settings["start"], settings.get("variables")], sort_keys=True)
+
     entries = (run.entry for run in folder.runs.values())
-    stored = {(entry.model_identity, entry.start): entry.settings["equilibrate"] for entry in entries}
+    stored = {point(entry.model_identity, entry.settings): entry.settings["equilibrate"] for entry in entries}
     for run in study.runs.values():
         if run.replica == 0:
             asked = run.settings["equilibrate"]
-            if (had := stored.get((run.model.identity, run.settings["start"]), asked)) != asked:
-                yield _difference(f"at {study.label(run.model)}, equilibrate", _shown(asked), _shown(had))
+            if (had := stored.get(point(run.model.identity, run.settings), asked)) != asked:
+                yield _difference(f"at {study.label(run)}, equilibrate", _shown(asked), _shown(had))
 
 
 def _changed_origins(study: Study, folder: Folder) -> Iterator[str]:

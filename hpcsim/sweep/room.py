@@ -22,7 +22,7 @@ def run_specs(study: Study) -> dict[str, RunSpec]:
             try:
                 first_replicas[point] = run.spec()
             except InputError as error:
-                raise InputError(f"[run] at {study.label(run.model)}: {error}") from None
+                raise InputError(f"[run] at {study.label(run)}: {error}") from None
         specs[identity] = dataclasses.replace(first_replicas[point], replica=run.replica)
     return specs
 
@@ -44,7 +44,7 @@ def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder |
                         spec, start=str(run.source), origin=origins.find(run.source, run)
                     )
                 except (InputError, DataError) as error:
-                    raise InputError(f"the start {run.source} at {study.label(run.model)}: {error}") from None
+                    raise InputError(f"the start {run.source} at {study.label(run)}: {error}") from None
             entries.append(_covering(_new_entry(identity, run, spec, study), spec, range(run.frames)))
     return entries
 
@@ -61,14 +61,19 @@ def _refuse_two_meanings_of_start(study: Study, stored: Sequence[Entry]) -> None
 
 
 def _new_entry(identity: str, run: PlannedRun, spec: RunSpec, study: Study) -> Entry:
-    model = run.model
+    model, sampled = run.model, spec.schedule.sampled
+    first = sampled[0].stage.model_at(model, 1, sampled[0].stage.frames or 1)
+    seen = [each for period in sampled for each in period.stage.probes(model)]
     return Entry(
         key=identity,
-        name=run_name(model.params, study.swept, run.replica),
+        name=run_name(run.params, study.swept, run.replica),
         params=model.params,
         replica=run.replica,
         n=model.n,
-        box=model.box.tolist(),
+        box=first.box.tolist(),
+        box_changes=any((each.box != first.box).any() for each in seen),
+        has_stages=bool(spec.stages),
+        varying=run.varying,
         frames=run.frames,
         arrays=["positions", "images", "headings"] if run.settings["headings"] else ["positions", "images"],
         observables=list(engine.OBSERVABLES),

@@ -135,7 +135,8 @@ def _run_status(storage: RunStorage, commit: Commit | None, wanted: int, holder:
         state = "done"
         try:
             run = StoredRun(storage, commit)
-            verdict = observables.stationarity(_Thinned(run)) if run.spec else None
+            steady = run.spec is not None and storage.entry.run_spec().schedule.samples_evenly
+            verdict = observables.stationarity(_Thinned(run)) if steady else None
             drift = verdict.reason if verdict and verdict.drifting else ""
         except DataError:
             state, problem = "damaged", "its frames do not match their checksums"

@@ -22,7 +22,12 @@ struct Run {
 };
 
 // A run is taken from stop to stop. Its state is stored at each, and a retry starts from the last.
-struct Stop { u64 step; i64 frame; };  // the output slot to fill there, or -1
+struct Stop {
+  u64 step;
+  i64 frame;  // the output slot to fill there, or -1
+  int row;    // of `Launch::runs`, on the way there. In a ramp each stop has its own.
+  int stale;  // whether that row has another box or cutoff than the last, so that the lists are out of date
+};
 
 struct Progress {
   u64 step;

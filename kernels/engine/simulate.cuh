@@ -32,7 +32,6 @@ FN Status integrate(Team& team, const Run& run, Work& work, Progress& progress, 
 
 // Only the leading thread writes `progress`, and only between barriers that keep the others from reading it.
 template <class Team> FN void simulate(Team team, const Launch& launch, int index) {
-  const Run& run = launch.runs[index];
   Progress& progress = launch.progress[index];
   Work work = {launch, launch.scratch + index * launch.scratch_bytes, 0};
   u32* state = launch.states + (i64)index * STATE_ROWS * launch.n;
@@ -40,8 +39,9 @@ template <class Team> FN void simulate(Team team, const Launch& launch, int inde
   bool loaded = false;
   for (int attempt = 1; progress.stop < progress.stops; attempt++) {
     const Stop& stop = launch.stops[(i64)index * launch.max_stops + progress.stop];
+    const Run& run = launch.runs[stop.row];
     if (!loaded) load_state(team, run, work, state, progress.step << halvings, halvings);
-    Status status = integrate(team, run, work, progress, progress.step, stop.step - progress.step, halvings, !loaded, attempt);
+    Status status = integrate(team, run, work, progress, progress.step, stop.step - progress.step, halvings, !loaded || stop.stale, attempt);
     loaded = status == FINE && halvings == 0;
     if (status == BLOWN_UP && halvings < progress.max_halvings) {
       halvings++;
