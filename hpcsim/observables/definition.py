@@ -106,9 +106,10 @@ Sampler = PerFrame | PerRun
 
 @dataclass(frozen=True)
 class Average:
-    """The `mean` of a sampler's samples, with their abscissa and one of the runs that they came from."""
+    """The `mean` of so many `samples`, with their abscissa and one of the runs that they came from."""
 
     mean: Floats
+    samples: Floats
     x: Any
     run: Run
     options: Options
@@ -140,7 +141,7 @@ class Observable:
         if problem := self.sampler.needs(check_run(run)):
             raise InputError(f"{run.name} has no {self.name}: {problem}.")
         tally = self.sampler.tally(run, options)
-        return self.value(Average(tally.mean, tally.x, run, options))
+        return self.value(Average(tally.mean, tally.samples, tally.x, run, options))
 
 
 @dataclass(frozen=True)

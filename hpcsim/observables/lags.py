@@ -74,16 +74,27 @@ class Clock:
         inside = found[(found >= low) & (found <= high)]
         return inside if len(inside) > 1 and inside[-1] >= 2 * inside[0] else self._default_lags()
 
+    def ladder(self) -> NDArray[np.int64]:
+        """Ten lags to a decade, which runs of any length share. With even frames, up to half the run."""
+        if not self.span:
+            return np.zeros(0, np.int64)
+        found = np.arange(1, max(self.span // 2, 1) + 1) if self.regular else self._offsets()
+        rungs = found[0] * 10 ** (np.arange(int(10 * np.log10(found[-1] / found[0]) + 1e-9) + 1) / 10)
+        return np.unique(_nearest(found, rungs))
+
     def _default_lags(self) -> NDArray[np.int64]:
         if self.regular:
             lags = np.union1d(np.arange(1, 16), _by_decades(16, max(self.span, 16)))
             return lags[lags <= self.span]
-        # From the first frame, and from the place where the frames are closest.
-        closest = np.diff(self.ticks).argmin()
-        found = self._distinct(np.concatenate([self.ticks, self.ticks[closest:] - self.ticks[closest]]))
+        found = self._offsets()
         if len(found) <= 16:
             return found
         return np.union1d(found[:16], _nearest(found, _by_decades(found[15], found[-1])))
+
+    def _offsets(self) -> NDArray[np.int64]:
+        """The lags from the first frame, and from the place where the frames are closest."""
+        closest = np.diff(self.ticks).argmin()
+        return self._distinct(np.concatenate([self.ticks, self.ticks[closest:] - self.ticks[closest]]))
 
     def _distinct(self, lags: NDArray[np.int64]) -> NDArray[np.int64]:
         """In order, without 0 and without those that differ only by rounding."""
@@ -91,10 +102,10 @@ class Clock:
         return ordered[1:][np.diff(ordered) > self._slack]
 
     def displacements(
-        self, lags: NDArray[np.int64], origins: int | None
+        self, lags: NDArray[np.int64], origins: int | None, axes: list[int] | None = None
     ) -> Iterator[tuple[int, NDArray[np.intp], NDArray[np.float64]]]:
         """For `origins` evenly spread frames, or all: the frame, some indices into `lags`, and the
-        displacements (lags, N, dim) over those. A lag that they miss gets origins of its own."""
+        displacements (lags, N, axes) over those. A lag that they miss gets origins of its own."""
         if origins is not None and not (isinstance(origins, int | np.integer) and origins >= 1):
             raise InputError(f"origins must be a whole number, at least 1, or None for all, not {origins!r}.")
         frames, unwrapped = self.run.frames, self.run.unwrapped
@@ -108,9 +119,11 @@ class Clock:
                 some = found[first : first + at_once]
                 moved = unwrapped[ends[some]] - origin
                 growth = boxes[ends[some], None] - boxes[start]
-                if images is not None and growth.any():
+                if self.run.varying and growth.any():  # A ramp of the density carries every particle along.
+                    moved = (moved + origin) * (boxes[start] / boxes[ends[some], None]) - origin
+                elif images is not None and growth.any():
                     moved -= images[start] * growth  # Or a particle n boxes away would feel it n times.
-                yield start, some, moved
+                yield start, some, moved if axes is None or len(axes) == self.run.dim else moved[..., axes]
 
     def _origins(self, lags: NDArray[np.int64], most: int) -> NDArray[np.intp]:
         frames = np.arange(self.run.frames)
@@ -138,8 +151,12 @@ def _by_decades(low: int, high: int) -> NDArray[np.int64]:
     return np.rint(np.geomspace(low, high, int(12 * np.log10(high / low)) + 2)).astype(np.int64)
 
 
-def _nearest(ordered: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray[np.int64]:
-    return ordered[np.searchsorted((ordered[:-1] + ordered[1:]) / 2, wanted)]
+def _nearest(ordered: NDArray[np.int64], wanted: ArrayLike) -> NDArray[np.int64]:
+    return ordered[nearest_index(ordered, wanted)]
+
+
+def nearest_index(ordered: np.ndarray, wanted: ArrayLike) -> NDArray[np.intp]:
+    return np.searchsorted((ordered[:-1] + ordered[1:]) / 2, np.asarray(wanted))
 
 
 def _jumps(run: Run, times: NDArray[np.float64]) -> NDArray[np.int64] | None:

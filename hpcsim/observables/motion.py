@@ -11,9 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.geometry import close_packed_spacing
-from hpcsim.observables.drift import SquaredDisplacements, clear_missing, sum_of_squares
+from hpcsim.observables.collecting import Collector, Groups, of_species
+from hpcsim.observables.definition import Observable, PerRun, Snapshots, with_paths
+from hpcsim.observables.drift import SquaredDisplacements, clear_missing, squares
 from hpcsim.observables.lags import Clock
+from hpcsim.observables.options import Options
+from hpcsim.observables.statics import density
+from hpcsim.observables.tally import Floats, Tally
 from hpcsim.trajectory import Run
+
+_MSD_ORIGINS, _DIFFUSION_ORIGINS, _LINDEMANN_ORIGINS = 64, 32, 16
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ def msd(
     particles: ArrayLike | None = None,
     times: ArrayLike | None = None,
     *,
-    origins: int | None = 64,
+    origins: int | None = _MSD_ORIGINS,
     remove_drift: bool = True,
 ) -> Curve:
     """<|r(t0 + t) - r(t0)|^2> over `particles` (indices or a mask) and over `origins` times t0 (None: all).
@@ -39,76 +46,179 @@ def msd(
     `remove_drift` takes out the motion that all particles share, chosen or not, and none of their own.
     """
     clock = Clock(run)
-    try:
-        chosen = slice(None) if particles is None else np.arange(run.n)[np.asarray(particles)].ravel()
-    except IndexError:
-        raise InputError(f"particles must be indices below {run.n}, or a mask of that length.") from None
-    lags = clock.lags(times)
-    some = np.linspace(0, run.frames - 1, 7).astype(int)[1:-1]
-    in_view = int(np.median([np.isfinite(run.unwrapped[frame][:, 0]).sum() for frame in some]))
-    squares = SquaredDisplacements(len(lags), chosen, in_view)
-    for _, which, moved in clock.displacements(lags, origins):
-        squares.add(which, moved)
-    return _curve(clock, lags, *(squares.without_drift() if remove_drift else squares.plain))
+    found = _squared(clock, clock.lags(times), Groups.by_place(run, _indices(run, particles)), origins)
+    return _curve(found.without_drift() if remove_drift else found.with_drift())
 
 
-def diffusion(run: Run, particles: ArrayLike | None = None, *, origins: int | None = 32) -> float:
+def diffusion(
+    run: Run, particles: ArrayLike | None = None, *, origins: int | None = _DIFFUSION_ORIGINS
+) -> float:
     """D: the slope of the MSD over 2 dim, without drift, at lags from a tenth to half of the run, or of its
-    longest track if all are short. NaN for under 4 frames. In a solid, noise can make it negative."""
-    clock = Clock(run)
-    curve = msd(run, particles, clock.late_lags() * clock.interval, origins=origins)
-    if not curve.samples.all():
-        whole = msd(run, particles, origins=origins)
-        longest = whole.times[whole.samples > 0].max(initial=0)
-        curve = msd(run, particles, clock.late_lags(longest) * clock.interval, origins=origins)
-    return _slope(curve.times, curve.values) / (2 * run.dim)
+    longest track if all are short. NaN for under 4 frames. In a solid, noise can make it negative.
+
+    Between walls, only the motion along them counts.
+    """
+    return float(_diffusion(Clock(run), _indices(run, particles), origins).mean)
 
 
 def lindemann(
-    run: Run, times: ArrayLike | None = None, *, origins: int | None = 16, device: str = "auto"
+    run: Run,
+    times: ArrayLike | None = None,
+    *,
+    origins: int | None = _LINDEMANN_ORIGINS,
+    device: str = "auto",
 ) -> Curve:
     """gamma_L(t) = <|dr_i - dr_j|^2> / (2 a^2) over the pairs that are Voronoi neighbours at the origin.
 
     a is the spacing of the triangular (3D: face-centred cubic) lattice of the same density.
     """
     clock = Clock(run)
-    lags = clock.lags(times)
-    sums, samples = np.zeros(len(lags)), np.zeros(len(lags), np.int64)
-    origin = None
-    for start, which, moved in clock.displacements(lags, origins):
-        if start != origin:
-            origin, (first, second, spacing) = start, _bonds(run, start, device)
-        apart = np.take(moved, first, axis=1) - np.take(moved, second, axis=1)
-        samples[which] += clear_missing(apart).sum(axis=1)
-        sums[which] += sum_of_squares(apart) / (2 * spacing**2)
-    return _curve(clock, lags, sums, samples)
+    return _curve(_lindemann(clock, clock.lags(times), origins, device))
 
 
-def lindemann_slope(run: Run, *, origins: int | None = 16, device: str = "auto") -> float:
+def lindemann_slope(run: Run, *, origins: int | None = _LINDEMANN_ORIGINS, device: str = "auto") -> float:
     """d ln gamma_L / d ln t at lags from a tenth to half of the run: 0 in a solid, 1 in a liquid.
 
     NaN for a run of under 4 frames.
     """
-    clock = Clock(run)
-    curve = lindemann(run, clock.late_lags() * clock.interval, origins=origins, device=device)
-    return _slope(np.log(curve.times), np.log(np.maximum(curve.values, 1e-20)))
+    return float(_lindemann_slope(Clock(run), origins, device).mean)
 
 
-def _bonds(run: Run, frame: int, device: str) -> tuple[NDArray[np.intp], NDArray[np.intp], float]:
-    """Each pair of neighbours once, and the lattice spacing a."""
-    positions, box = run.positions[frame], run.boxes[frame]
-    cells = structure.voronoi(positions, box, neighbor_lists=True, periodic=run.periodic, device=device)
-    ids = cells["neighbor_ids"]
-    first, column = np.nonzero((ids > np.arange(run.n)[:, None]) | (ids >= 0) & cells["edge"][ids])
-    density = max(np.isfinite(positions).all(axis=1).sum(), 1) / np.prod(box)
-    return first, ids[first, column], close_packed_spacing(density, run.dim)
+def free_axes(run: Run) -> list[int]:
+    """The axes without walls; or all, in a box that is closed."""
+    return [axis for axis in range(run.dim) if axis not in run.walls] or list(range(run.dim))
 
 
-def _curve(clock: Clock, lags: NDArray[np.int64], sums: np.ndarray, samples: np.ndarray) -> Curve:
-    means = np.where(samples > 0, sums / np.maximum(samples, 1), np.nan)
-    return Curve(lags.astype(np.float64) * clock.interval, means, samples.astype(np.int64))
+def lattice_spacing(run: Run, frame: int = 0) -> float:
+    """a: the distance between neighbours in a close-packed crystal as dense as the particles in view."""
+    return close_packed_spacing(density(run, frame), run.dim)
 
 
-def _slope(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
+def voronoi_cells(run: Run, frame: int, device: str) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Each particle's neighbours, padded with -1, and whether its cell is unknown."""
+    cells = Snapshots(run, np.array([frame]), Options(device=device)).apply(
+        structure.voronoi, neighbor_lists=True
+    )
+    return cells["neighbor_ids"][0], cells["edge"][0]
+
+
+def _indices(run: Run, particles: ArrayLike | None) -> NDArray[np.intp] | None:
+    try:
+        return None if particles is None else np.arange(run.n)[np.asarray(particles)].ravel()
+    except IndexError:
+        raise InputError(f"particles must be indices below {run.n}, or a mask of that length.") from None
+
+
+def _squared(
+    clock: Clock, lags: NDArray[np.int64], groups: Groups, origins: int | None, axes: list[int] | None = None
+) -> SquaredDisplacements:
+    found = SquaredDisplacements(clock, lags, groups)
+    for origin, which, moved in clock.displacements(lags, origins, axes):
+        found.add(origin, which, moved)
+    return found
+
+
+def _diffusion(clock: Clock, chosen: NDArray[np.intp] | None, origins: int | None) -> Tally:
+    groups, axes = Groups.by_place(clock.run, chosen), free_axes(clock.run)
+    late = _squared(clock, clock.late_lags(), groups, origins, axes).without_drift()
+    if not late.samples.all():
+        whole = _curve(_squared(clock, clock.lags(), groups, origins).without_drift())
+        longest = whole.times[whole.samples > 0].max(initial=0)
+        late = _squared(clock, clock.late_lags(longest), groups, origins, axes).without_drift()
+    return late.reduced(lambda mean: _slope(late.x, mean) / (2 * len(axes))).weighted(_duration(clock))
+
+
+def _lindemann(clock: Clock, lags: NDArray[np.int64], origins: int | None, device: str) -> Tally:
+    run = clock.run
+    groups = Groups.by_place(run)
+    collector = Collector(clock, lags, len(groups))
+    tessellated = None
+    for origin, which, moved in clock.displacements(lags, origins):
+        if origin != tessellated:
+            tessellated, spacing = origin, lattice_spacing(run, origin)
+            ids, edge = voronoi_cells(run, origin, device)
+            first, column = np.nonzero((ids > np.arange(run.n)[:, None]) | (ids >= 0) & edge[ids])
+            second, bonds = ids[first, column], groups.of_bonds(first)
+        apart = np.take(moved, first, axis=1) - np.take(moved, second, axis=1)
+        seen = clear_missing(apart)
+        collector.add(origin, which, bonds.sums(squares(apart)) / (2 * spacing**2), bonds.sums(seen))
+    return collector.tally()
+
+
+def _lindemann_slope(clock: Clock, origins: int | None, device: str) -> Tally:
+    late = _lindemann(clock, clock.late_lags(), origins, device)
+    slope = late.reduced(lambda mean: _slope(np.log(late.x), np.log(np.maximum(mean, 1e-20))))
+    return slope.weighted(_duration(clock))
+
+
+def _duration(clock: Clock) -> float:
+    """The weight of a run among replicas of other lengths."""
+    return max(clock.span, 1) * clock.interval
+
+
+def _curve(tally: Tally) -> Curve:
+    return Curve(tally.x, tally.mean, tally.samples.astype(np.int64))
+
+
+def _slope(x: Floats, y: Floats) -> float:
     known = np.isfinite(y)
-    return float(np.polyfit(x[known], y[known], 1)[0]) if known.sum() > 1 else np.nan
+    if known.sum() < 2:
+        return np.nan
+    centred = x[known] - x[known].mean()
+    return float(centred @ y[known] / (centred @ centred))
+
+
+def _sample_msd(run: Run, options: Options) -> Tally:
+    clock, groups = Clock(run), Groups.by_place(run, of_species(run, options))
+    return _squared(clock, clock.ladder(), groups, options.origins or _MSD_ORIGINS).without_drift()
+
+
+def _sample_diffusion(run: Run, options: Options) -> Tally:
+    return _diffusion(Clock(run), of_species(run, options), options.origins or _DIFFUSION_ORIGINS)
+
+
+def _sample_lindemann(run: Run, options: Options) -> Tally:
+    clock = Clock(run)
+    return _lindemann(clock, clock.ladder(), options.origins or _LINDEMANN_ORIGINS, options.device)
+
+
+def _sample_lindemann_slope(run: Run, options: Options) -> Tally:
+    return _lindemann_slope(Clock(run), options.origins or _LINDEMANN_ORIGINS, options.device)
+
+
+OBSERVABLES = (
+    Observable(
+        "msd",
+        "mean squared displacement",
+        r"\langle\Delta r^2\rangle",
+        "length^2",
+        PerRun("msd", _sample_msd, with_paths),
+        abscissa="t",
+        log=True,
+    ),
+    Observable(
+        "diffusion",
+        "long-time diffusion coefficient",
+        "D",
+        "length^2 / time",
+        PerRun("diffusion", _sample_diffusion, with_paths),
+        log=True,
+        default=True,
+    ),
+    Observable(
+        "lindemann_parameter",
+        "Lindemann parameter",
+        r"\gamma_L",
+        "",
+        PerRun("lindemann_parameter", _sample_lindemann, with_paths),
+        abscissa="t",
+        log=True,
+    ),
+    Observable(
+        "lindemann",
+        "late slope of the Lindemann parameter",
+        r"\mathrm{d}\ln\gamma_L/\mathrm{d}\ln t",
+        "",
+        PerRun("lindemann", _sample_lindemann_slope, with_paths),
+    ),
+)

@@ -1,7 +1,7 @@
 """Every observable by name. `measure`, `score` and `learn` all look here."""
 
 from hpcsim.errors import InputError
-from hpcsim.observables import statics
+from hpcsim.observables import motion, relaxation, statics
 from hpcsim.observables.definition import ABSCISSAE, Observable
 from hpcsim.schema import suggest
 
@@ -23,4 +23,4 @@ def find(name: str) -> Observable:
     return OBSERVABLES[name]
 
 
-register(*statics.OBSERVABLES)
+register(*statics.OBSERVABLES, *motion.OBSERVABLES, *relaxation.OBSERVABLES)

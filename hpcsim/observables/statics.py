@@ -33,10 +33,14 @@ def susceptibility(average: Average) -> float:
     return average.run.n * (second - first**2)
 
 
+def density(run: Run, frame: int = 0) -> float:
+    """The particles that are in view, over the volume."""
+    present = int(np.isfinite(run.positions[frame]).all(axis=1).sum())
+    return max(present, 1) / float(run.boxes[frame].prod())
+
+
 def mean_spacing(run: Run) -> float:
-    """(V / N)^(1 / dim) in the first frame, counting the particles that are in view."""
-    present = max(int(np.isfinite(run.positions[0]).all(axis=1).sum()), 1)
-    return float((run.box.prod() / present) ** (1 / run.dim))
+    return density(run) ** (-1 / run.dim)
 
 
 def _psi6(run: Run, options: Options) -> Tally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,7 @@ class Tally:
 
     in_time: Floats
     in_space: Floats | None = None
-    x: Floats | None = None
+    x: Any = None
 
     @classmethod
     def of_series(cls, values: ArrayLike) -> Tally:
@@ -34,6 +35,43 @@ class Tally:
     @property
     def mean(self) -> Floats:
         return mean_of(self.in_time.sum(axis=0))
+
+    @property
+    def samples(self) -> Floats:
+        return self.in_time[:, 1].sum(axis=0)
+
+    def reduced(self, function: Callable[[Floats], float]) -> Tally:
+        """The tally of one number that follows from the mean, with the same error.
+
+        It has a weight of 1, and can be pooled with those of runs whose abscissae differ.
+        """
+        total = self.in_time.sum(axis=0)
+        value = function(self.mean)
+
+        def parts_of(parts: Floats) -> Floats:
+            weights = parts[:, 1].reshape(len(parts), -1).sum(axis=1)
+            weights /= max(weights.sum(), 1)
+            pulls = np.nan_to_num(influences(function, parts, total))
+            pulls -= weights * pulls.sum()
+            both = np.stack([value * weights + pulls, weights], axis=1)
+            return both if np.isfinite(value) else np.zeros_like(both)
+
+        return Tally(parts_of(self.in_time), None if self.in_space is None else parts_of(self.in_space))
+
+    def weighted(self, factor: float) -> Tally:
+        return Tally(self.in_time * factor, None if self.in_space is None else self.in_space * factor, self.x)
+
+
+def influences(function: Callable[[Floats], Any] | None, parts: Floats, total: Floats) -> Floats:
+    """How much of a function of the mean is owed to each part's deviation from that mean, as in a jackknife.
+
+    None stands for the mean itself.
+    """
+    mean = mean_of(total)
+    deviations = (parts[:, 0] - parts[:, 1] * mean) / np.where(total[1] > 0, total[1], 1)
+    if function is None:
+        return deviations
+    return function(mean) - np.array([function(mean - deviation) for deviation in deviations])
 
 
 def block_length(samples: int) -> int:

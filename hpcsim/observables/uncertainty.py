@@ -1,0 +1,139 @@
+"""A value and its standard error, from the tallies of a state point's replicas.
+
+Each part of a tally has an influence on the value, and the variance is the sum of the products of all pairs
+of influences that may be correlated. Three choices of such pairs give three estimates: each group of
+particles with itself, blocks that are near in time, and all blocks of one replica. Each covers something
+that the others miss, but rests on few samples. So a later one takes over only where it is clearly larger.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcsim.observables.definition import Average, Observable
+from hpcsim.observables.lags import nearest_index
+from hpcsim.observables.options import Options
+from hpcsim.observables.tally import Floats, Tally, influences, mean_of
+from hpcsim.trajectory import Run
+
+_ENOUGH_REPLICAS = 8  # From so many on, their scatter alone is the error.
+_BY_CHANCE = 0.1  # how often a coarser estimate takes over although it has nothing to add
+_ONE_SIGMA = 0.841345  # the normal distribution at 1
+_SAME_POINT = 0.05  # of the gap between abscissae, by which those of two replicas may differ
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`error` is half a 68% interval, and rests on `freedom` + 1 independent samples."""
+
+    value: Floats
+    error: Floats
+    freedom: Floats
+    x: Floats | None
+
+
+@dataclass(frozen=True)
+class _Variance:
+    value: Floats
+    freedom: Floats
+
+    @classmethod
+    def of(cls, products: Floats, share: Floats) -> _Variance:
+        """From a sum over a `share` of all pairs. Deviations from the samples' own mean lack that share."""
+        known = (share > 0) & (share < 1 - 1e-9)
+        return cls(np.where(known, products / (1 - share), np.nan), np.where(known, 1 / share - 1, np.nan))
+
+    def unless_below(self, coarser: _Variance) -> _Variance:
+        from scipy import special
+
+        by_chance = special.fdtri(coarser.freedom, self.freedom, 1 - _BY_CHANCE)
+        return self.replaced(np.isnan(self.value) | (coarser.value > by_chance * self.value), coarser)
+
+    def replaced(self, where: np.ndarray, other: _Variance) -> _Variance:
+        return _Variance(
+            np.where(where, other.value, self.value), np.where(where, other.freedom, self.freedom)
+        )
+
+
+def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options: Options) -> Estimate:
+    """The observable of all replicas' samples together. `run` is one of them."""
+    from scipy import special
+
+    tallies = _aligned(tallies)
+    total, x = sum(tally.in_time.sum(axis=0) for tally in tallies), tallies[0].x
+
+    def value_of(mean: Floats) -> Floats:
+        return observable.value(Average(mean, total[1], x, run, options))
+
+    value = value_of(mean_of(total))
+
+    def pulls_and_weights(parts: Floats) -> Floats:
+        """(2, parts, the value's points), without the parts that are empty."""
+        counts = parts[:, 1].reshape(len(parts), value.size if observable.abscissa else 1, -1).sum(axis=2)
+        filled = counts.any(axis=1)
+        pulls = (
+            influences(observable.reduce and value_of, parts[filled], total) if filled.any() else counts[:0]
+        )
+        return np.stack([pulls.reshape(-1, value.size), counts[filled]])
+
+    if not np.isfinite(value).any():
+        return Estimate(value, value, value, x)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        blocks = [pulls_and_weights(tally.in_time) for tally in tallies]
+        variance = _in_time(blocks)
+        if groups := [pulls_and_weights(tally.in_space) for tally in tallies if tally.in_space is not None]:
+            variance = _independent(np.concatenate(groups, axis=1)).unless_below(variance)
+        replicas = _independent(np.stack([each.sum(axis=1) for each in blocks], axis=1))
+        variance = variance.unless_below(replicas).replaced(
+            replicas.freedom > _ENOUGH_REPLICAS - 1.5, replicas
+        )
+        error = np.sqrt(variance.value) * special.stdtrit(variance.freedom, _ONE_SIGMA)
+    return Estimate(value, error.reshape(value.shape), variance.freedom.reshape(value.shape), x)
+
+
+def _independent(parts: Floats) -> _Variance:
+    pulls, weights = parts
+    return _Variance.of((pulls**2).sum(axis=0), (weights**2).sum(axis=0) / weights.sum(axis=0) ** 2)
+
+
+def _in_time(replicas: Sequence[Floats]) -> _Variance:
+    """Sums the products of blocks at growing distances, until their correlation turns negative.
+
+    Half of that last term is counted: to stop at the sum's peak would overstate it, and all of it can
+    leave nothing of a short series.
+    """
+    longest = max(blocks.shape[1] for blocks in replicas)
+    by_distance = np.zeros((2, longest, replicas[0].shape[2]))  # products of influences, and of weights
+    for blocks in replicas:
+        filled_first = np.argsort(blocks[1] == 0, axis=0, kind="stable")
+        spectrum = np.fft.rfft(np.take_along_axis(blocks, filled_first[None], axis=1), 2 * longest, axis=1)
+        by_distance += np.fft.irfft(np.abs(spectrum) ** 2, axis=1)[:, :longest]
+    ended = by_distance[0] <= 0
+    ended[0], ended[-1] = False, True
+    distance, last = np.arange(longest)[:, None], ended.argmax(axis=0)
+    times_counted = np.where(distance == 0, 1, 2 * (distance < last) + (distance == last))
+    products, pairs = (by_distance * times_counted).sum(axis=1)
+    return _Variance.of(np.maximum(products, 0), pairs / sum(blocks[1].sum(axis=0) for blocks in replicas) ** 2)
+
+
+def _aligned(tallies: Sequence[Tally]) -> Sequence[Tally]:
+    """Curves over one abscissa, which has the points of them all."""
+    if tallies[0].x is None or all(np.array_equal(tally.x, tallies[0].x) for tally in tallies):
+        return tallies
+    x = max((tally.x for tally in tallies), key=len)
+    for tally in tallies:
+        gaps = np.gradient(x) if len(x) > 1 else np.abs(x)
+        nearest = nearest_index(x, tally.x)
+        x = np.union1d(x, tally.x[np.abs(x[nearest] - tally.x) > _SAME_POINT * gaps[nearest]])
+
+    def spread(parts: Floats, own: Floats) -> Floats:
+        wider = np.zeros((*parts.shape[:2], len(x), *parts.shape[3:]))
+        np.add.at(wider, (slice(None), slice(None), nearest_index(x, own)), parts)
+        return wider
+
+    return [
+        Tally(spread(t.in_time, t.x), None if t.in_space is None else spread(t.in_space, t.x), x) for t in tallies
+    ]
