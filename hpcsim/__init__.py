@@ -14,6 +14,7 @@ _NAMES = {
     "Simulation": "hpcsim.engine",
     "doctor": "hpcsim.diagnosis",
     "init": "hpcsim.study",
+    "measure": "hpcsim.measuring.measurement",
     "pair_forces": "hpcsim.engine",
     "plan": "hpcsim.sweep",
     "status": "hpcsim.sweep",
@@ -35,6 +36,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from hpcsim.formats import read as read
     from hpcsim.formats.exporting import export as export
     from hpcsim.formats.importing import import_files as import_files
+    from hpcsim.measuring.measurement import measure as measure
     from hpcsim.slurm import submit as submit
     from hpcsim.store import Dataset as Dataset
     from hpcsim.study import init as init

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from xxhash import xxh3_128_hexdigest
 
 from hpcsim.errors import DataError, InputError
+
+if TYPE_CHECKING:
+    from hpcsim.models import Model
 
 
 class Frames:
@@ -83,6 +86,7 @@ class Run:
 
     name: str
     params: Mapping[str, Any]  # the state point; for imported data, whatever labels it was given
+    model: Model | None = None  # with the parameters that it had before any stage; None unless simulated
     replica: int = 0
     box: np.ndarray  # (dim,) edge lengths; those of the first frame if they change
     periodic: bool | tuple[bool, ...] = True  # by axis only where the axes differ

@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-import runpy
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import hpcsim
-from hpcsim.errors import DataError, InputError
+from hpcsim.errors import DataError
+from hpcsim.measuring import choosing
+from hpcsim.measuring.choosing import Wanted
+from hpcsim.observables import registry
 from hpcsim.study.melting import MeltingSettings
-from hpcsim.trajectory import Run
 from mlrun.phases import evaluation
+from mlrun.phases.empirical import Measure
 from mlrun.phases.sweeps import Sweep, sweeps_along
 from mlrun.results.melting import Evaluation, Melting
 from mlrun.results.whole import Results
 
-Function = Callable[[Run], float]
 
-
-def score(
-    folder: str | Path, criteria: Iterable[str | Function] | str | Function = ()
-) -> list[dict[str, Any]]:
+def score(folder: str | Path, criteria: Iterable[Wanted] | Wanted = ()) -> list[dict[str, Any]]:
     """The entries of `melting.evaluation` and one for each of `criteria`, best first. Nothing is trained.
 
-    A criterion is a function from a run to a number, or "file.py:function", which runs that file.
+    A criterion is the name of an observable, a function from a run to a number, or "file.py:function", which
+    runs that file.
     """
     return [entry.model_dump() for entry in rank(folder, criteria)]
 
 
-def rank(folder: str | Path, criteria: Iterable[str | Function] | str | Function) -> list[Evaluation]:
+def rank(folder: str | Path, criteria: Iterable[Wanted] | Wanted) -> list[Evaluation]:
     melting = Results.read(folder).melting
     if melting is None:
         raise DataError(
@@ -41,18 +40,19 @@ def rank(folder: str | Path, criteria: Iterable[str | Function] | str | Function
     if evaluation.ceiling(confusion) is None:
         raise DataError(f"Confusion found no transition in {folder}, so there is nothing to score against.")
 
-    ranking = list(melting.evaluation)
-    wanted = [criteria] if isinstance(criteria, str) or callable(criteria) else list(criteria)
-    functions = [
-        (c, _load(c)) if isinstance(c, str) else (getattr(c, "__name__", repr(c)), c) for c in wanted
-    ]
-    sweeps = _sweeps(folder, melting) if functions else []
-    for name, function in functions:
-        curves = [
-            sweep.curve(np.array([_call(name, function, run) for run in sweep.runs])) for sweep in sweeps
-        ]
-        ranking.append(evaluation.evaluate(name, name, confusion, curves))
-    return evaluation.ranked(ranking)
+    ranking = {entry.name: entry for entry in melting.evaluation}
+    wanted = choosing.listed(criteria)
+    sweeps = _sweeps(folder, melting) if wanted else []
+    observables = choosing.choose(wanted, [run for sweep in sweeps for run in sweep.runs]) if wanted else []
+    for observable in observables:
+        registry.check_number(observable)
+    for each, observable in zip(wanted, observables, strict=True):
+        measure = Measure.of(observable, MeltingSettings(**melting.settings), "auto")
+        name = each if isinstance(each, str) else measure.name
+        curves = [sweep.curve(np.array([measure.value(run) for run in sweep.runs])) for sweep in sweeps]
+        label = measure.label if name in registry.OBSERVABLES else name
+        ranking[name] = evaluation.evaluate(name, label, confusion, curves, measure.log)
+    return evaluation.ranked(list(ranking.values()))
 
 
 def _sweeps(folder: str | Path, melting: Melting) -> list[Sweep]:
@@ -72,27 +72,3 @@ def _sweeps(folder: str | Path, melting: Melting) -> list[Sweep]:
         raise DataError(
             f"The data has changed since it was learnt. Run `hpcsim learn {folder}` again."
         ) from None
-
-
-def _load(text: str) -> Function:
-    path, _, name = text.rpartition(":")
-    if not path or not name:
-        raise InputError(f"A criterion is given as file.py:function, not as {text!r}.")
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}.")
-    try:
-        function = runpy.run_path(path).get(name)
-    except Exception as error:
-        raise InputError(f"{path} does not run: {type(error).__name__}: {error}") from error
-    if not callable(function):
-        raise InputError(f"{path} defines no function {name!r}.")
-    return function
-
-
-def _call(name: str, function: Function, run: Run) -> float:
-    try:
-        return float(function(run))
-    except Exception as error:
-        raise InputError(
-            f"{name} must return one number for a run. On {run.name}: {type(error).__name__}: {error}"
-        ) from error

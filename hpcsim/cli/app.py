@@ -16,6 +16,7 @@ COMMANDS: dict[str, str] = {
     "run": "hpcsim.cli.learning:run",
     "simulate": "hpcsim.cli.simulate:simulate",
     "learn": "hpcsim.cli.learning:learn",
+    "measure": "hpcsim.cli.measure:measure",
     "init": "hpcsim.cli.simulate:init",
     "plan": "hpcsim.cli.simulate:plan",
     "submit": "hpcsim.cli.submit:submit",

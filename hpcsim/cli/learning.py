@@ -52,7 +52,9 @@ def score(
     folder: FolderArgument,
     criteria: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE.py:FUNCTION]...", help="Your own functions from a run to a number."),
+        typer.Argument(
+            metavar="[NAME]...", help="Observables, or your own FILE.py:FUNCTION from a run to a number."
+        ),
     ] = None,
 ) -> None:
     """Rank criteria for the transition against the stored confusion curves, with no training."""

@@ -98,7 +98,7 @@ def clear_missing(vectors: NDArray[np.float64]) -> NDArray[np.bool_]:
     return seen
 
 
-def squares(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+def squares(vectors: np.ndarray) -> np.ndarray:
     """The squared length of each vector."""
     total = vectors[..., 0] ** 2
     for axis in range(1, vectors.shape[-1]):

@@ -5,8 +5,9 @@ from hpcsim.observables import motion, relaxation, statics
 from hpcsim.observables.definition import ABSCISSAE, Observable
 from hpcsim.schema import suggest
 
-__all__ = ["ABSCISSAE", "OBSERVABLES", "Observable", "find", "register"]
+__all__ = ["ABSCISSAE", "BUILT_IN", "OBSERVABLES", "Observable", "check_number", "find", "register"]
 
+BUILT_IN = (*statics.OBSERVABLES, *motion.OBSERVABLES, *relaxation.OBSERVABLES)
 OBSERVABLES: dict[str, Observable] = {}
 
 
@@ -23,4 +24,10 @@ def find(name: str) -> Observable:
     return OBSERVABLES[name]
 
 
-register(*statics.OBSERVABLES, *motion.OBSERVABLES, *relaxation.OBSERVABLES)
+def check_number(observable: Observable) -> Observable:
+    if observable.abscissa:
+        raise InputError(f"{observable.name} is a curve, and a criterion is one number for each run.")
+    return observable
+
+
+register(*BUILT_IN)

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Estimate:
     value: Floats
     error: Floats
     freedom: Floats
-    x: Floats | None
+    x: Any
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options
     from scipy import special
 
     tallies = _aligned(tallies)
-    total, x = sum(tally.in_time.sum(axis=0) for tally in tallies), tallies[0].x
+    total, x = np.sum([tally.in_time.sum(axis=0) for tally in tallies], axis=0), tallies[0].x
 
     def value_of(mean: Floats) -> Floats:
         return observable.value(Average(mean, total[1], x, run, options))
@@ -116,7 +117,9 @@ def _in_time(replicas: Sequence[Floats]) -> _Variance:
     distance, last = np.arange(longest)[:, None], ended.argmax(axis=0)
     times_counted = np.where(distance == 0, 1, 2 * (distance < last) + (distance == last))
     products, pairs = (by_distance * times_counted).sum(axis=1)
-    return _Variance.of(np.maximum(products, 0), pairs / sum(blocks[1].sum(axis=0) for blocks in replicas) ** 2)
+    return _Variance.of(
+        np.maximum(products, 0), pairs / sum(blocks[1].sum(axis=0) for blocks in replicas) ** 2
+    )
 
 
 def _aligned(tallies: Sequence[Tally]) -> Sequence[Tally]:
@@ -131,9 +134,10 @@ def _aligned(tallies: Sequence[Tally]) -> Sequence[Tally]:
 
     def spread(parts: Floats, own: Floats) -> Floats:
         wider = np.zeros((*parts.shape[:2], len(x), *parts.shape[3:]))
-        np.add.at(wider, (slice(None), slice(None), nearest_index(x, own)), parts)
+        np.add.at(np.moveaxis(wider, 2, 0), nearest_index(x, own), np.moveaxis(parts, 2, 0))
         return wider
 
     return [
-        Tally(spread(t.in_time, t.x), None if t.in_space is None else spread(t.in_space, t.x), x) for t in tallies
+        Tally(spread(t.in_time, t.x), None if t.in_space is None else spread(t.in_space, t.x), x)
+        for t in tallies
     ]

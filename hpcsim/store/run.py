@@ -55,7 +55,7 @@ class StoredRun(Run):
         return self._particles["diameter"] if self._storage.entry.has_diameters else None
 
     @functools.cached_property
-    def model(self) -> models.Model | None:
+    def model(self) -> models.Model | None:  # type: ignore[override]
         """With the parameters that it had before any stage; None if the run was imported."""
         return models.restore(self._storage.entry.params) if self.spec else None
 

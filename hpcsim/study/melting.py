@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from hpcsim.observables.registry import check_number, find
 from hpcsim.schema import Strict
 
-Criterion = Literal["diffusion", "psi6", "q6", "lindemann", "defects", "largest_cluster"]
 _Count = Annotated[int, Field(ge=1)]
 _Width = Annotated[int, Field(ge=1, le=1_000_000)]
 _Positive = Annotated[float, Field(gt=0)]
 _FEWEST_ALEXNET_PIXELS = 63  # its strides leave nothing of a smaller image
+
+
+def _criterion(name: str) -> str:
+    return check_number(find(name)).name
 
 
 class MeltingSettings(Strict):
@@ -43,8 +47,8 @@ class MeltingSettings(Strict):
     """Whether to train and save a classifier on the labels that confusion gives."""
     unseen: dict[str, list[float]] = Field(default_factory=dict)
     """Parameter values kept from the criterion and from the choice of thresholds, as {f = [5, 10]}."""
-    compare: list[Criterion] | None = None
-    """Empirical criteria to measure and score. Default: those that suit what changes."""
+    compare: list[Annotated[str, AfterValidator(_criterion)]] | None = None
+    """Observables to measure and score as criteria. Default: those that suit what changes."""
     cluster_cutoff: _Positive = 2 ** (1 / 6)
     """Particles closer than this belong to one cluster. Default: the range of the WCA potential."""
     structure: bool = False

@@ -134,7 +134,7 @@ def test_score_starts_without_the_slow_libraries():
     ("text", "name", "message"),
     [
         ("def f(run): return 1 / 0", "mine.py:f", "ZeroDivisionError"),
-        ("def f(run): return run.times", "mine.py:f", "one number"),
+        ("def f(run): return run.box", "mine.py:f", "one number"),
         ("def f(run", "mine.py:f", "SyntaxError"),
         ("", "mine.py:f", "no function 'f'"),
         ("", "other.py:f", "no file"),

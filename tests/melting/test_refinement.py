@@ -13,13 +13,13 @@ import hpcsim
 import mlrun
 from hpcsim import study
 from hpcsim.errors import InputError
+from hpcsim.observables.settling import settling_frames
 from hpcsim.trajectory import ArrayRun
 from mlrun import results
 from mlrun.phases import change
 from mlrun.phases.sweeps import sweeps_along
 from mlrun.refinement import judging
 from mlrun.refinement.lines import first_lines, halfway
-from mlrun.refinement.settling import settling_frames
 from mlrun.refinement.trial import Evidence
 from mlrun.representations.invariants import Description, columns
 
