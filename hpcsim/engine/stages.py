@@ -80,9 +80,12 @@ def _changed(model: Model, values: tuple[tuple[str, float], ...]) -> Model:
     return type(model)(**{**model.params, **dict(values)}) if values else model
 
 
+def changeable_parameters(model: Model) -> list[str]:
+    return [name for name, value in model.params.items() if type(value) is float and name not in _FIXED]
+
+
 def check_changeable(model: Model, name: str) -> None:
-    changeable = [key for key, value in model.params.items() if type(value) is float and key not in _FIXED]
-    if name in changeable:
+    if name in (changeable := changeable_parameters(model)):
         return
     if name in model.params:
         raise InputError(f"{name} cannot change during a run. These can: {', '.join(changeable)}")

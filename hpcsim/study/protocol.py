@@ -58,7 +58,7 @@ class Protocol:
         kind = models.KINDS.get(str(params.get("kind")), models.Model)
         typed = re.findall(r"\w+", " ".join(value for value in params.values() if isinstance(value, str)))
         of_model = {*kind.model_fields, *typed}
-        used = {name for text in _names(self.tables) for name in (text, text.lower())}
+        used = set(_names(self.tables))
         found = {
             name: params[name]
             for name in swept
@@ -139,7 +139,7 @@ def _number_or_name(key: str, value: Any) -> float | str:
     if isinstance(value, list):
         raise InputError(f"{key} takes one value. {_SWEEP_IT}")
     if isinstance(value, str):
-        return value.strip()
+        return value
     _check_number(key, value)
     return float(value)
 
@@ -173,7 +173,7 @@ def _change(name: str, given: Any, before: float, known: Mapping[str, Any]) -> C
 def _value(given: float | str, known: Mapping[str, Any]) -> float:
     if not isinstance(given, str):
         return given
-    value = known.get(given, known.get(given.lower()))
+    value = known.get(given)
     if type(value) is not float:
         raise InputError(
             f"{given!r:.60} is neither a number in [model] nor a name that this point's [[sweep]] block "

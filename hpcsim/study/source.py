@@ -50,7 +50,7 @@ def tables(text: str) -> dict[str, Any]:
     """The TOML document with its keys in lower case, except for the names that a potential uses."""
     try:
         document = tomllib.loads(text)
-        return _lower(document, set(re.findall(r"\w+", " ".join(_potentials(document)))), depth=0)
+        return _lower(document, set(re.findall(r"\w+", " ".join(_potentials(document)))))
     except InputError:
         raise
     except RecursionError:
@@ -73,17 +73,27 @@ def _potentials(value: Any, key: str = "") -> list[str]:
     return [value] if key.lower() == "potential" and isinstance(value, str) else []
 
 
-def _lower(value: Any, keep: set[str], depth: int, key: str = "") -> Any:
+def _spelt(name: str, keep: set[str]) -> str:
+    """In lower case, unless a potential uses it. A suffix such as _ab is always in lower case."""
+    if name in keep:
+        return name
+    stem, _, pair = name.rpartition("_")
+    return f"{stem}_{pair.lower()}" if stem in keep and len(pair) == 2 else name.lower()
+
+
+def _lower(value: Any, keep: set[str], path: tuple[str, ...] = ()) -> Any:
     if isinstance(value, list):
-        return [_lower(item, keep, depth, key) for item in value]
-    if isinstance(value, str) and key in _NAMED_CHOICES:
+        return [_lower(item, keep, path) for item in value]
+    if isinstance(value, str) and path[0] == "stage":  # the name of a parameter or a variable
+        return _spelt(value.strip(), keep)
+    if isinstance(value, str) and path[-1] in _NAMED_CHOICES:
         return value.strip().lower()
     if not isinstance(value, dict):
         return value
     lowered: dict[str, Any] = {}
     for typed, item in value.items():
-        name = typed if depth == 1 and typed in keep else typed.lower()
+        name = _spelt(typed, keep) if len(path) == 1 else typed.lower()
         if name in lowered:
             raise InputError(f"{typed!r} is given twice, in different letter case. Keep one.")
-        lowered[name] = _lower(item, keep, depth + 1, name)
+        lowered[name] = _lower(item, keep, (*path, name))
     return lowered

@@ -7,6 +7,7 @@ import numpy as np
 import hpcsim
 from hpcsim import backends, engine, structure
 from hpcsim.engine import Tuning
+from hpcsim.engine.stages import Change, Stage
 from hpcsim.models import Custom, KobAndersen, Yukawa
 from hpcsim.views.discs import paint
 
@@ -53,6 +54,23 @@ def runs_partly_in_global_memory(device):
 def a_run_on_cooperating_blocks(device):
     model = KobAndersen(n=301, dim=2, f=50, active_fraction=0.1)
     return _stream([model], device, Tuning(skin=0.1, capacity=8, team_blocks=3), steps=20)
+
+
+@exercise
+def ramps_of_the_box_and_the_potential(device):
+    stage = Stage(0.004, 2, (Change("density", 1.0, 1.2), Change("gamma", 50.0, 100.0)))
+    model = Yukawa(n=100, f=8)
+    specs = [engine.RunSpec.create(model, 1, replica, 0, None, 1e-4, stages=(stage,)) for replica in (0, 1)]
+    tuning = Tuning(skin=0.15, capacity=4) if device == "cuda" else None
+    chunks = list(engine.stream([engine.Job(spec, 2) for spec in specs], backends.get(device), False, tuning))
+    return {
+        f"{name} {chunk.job}": np.array(values)
+        for chunk in chunks
+        for name, values in {
+            "unwrapped": chunk.positions + chunk.images * chunk.boxes[:, None],
+            **chunk.observables,
+        }.items()
+    }
 
 
 @exercise

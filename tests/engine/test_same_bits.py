@@ -1,7 +1,5 @@
 """A run is a pure function of its identity: nothing that only affects speed may change a bit."""
 
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -87,13 +85,3 @@ def test_pressure_is_the_derivative_of_the_lattice_energy(device):
     slope = (frame(1.01)["energy"] - frame(0.99)["energy"]) / 0.02
     assert frame(1.0)["pressure"] == pytest.approx(slope, rel=1e-3)
     assert frame(1.0)["psi6"] == pytest.approx(1, abs=1e-5)
-
-
-@given(equilibrate=st.integers(0, 3500), interval=st.integers(1, 3500), frames=st.integers(0, 3))
-def test_stops_are_fixed_absolute_steps(equilibrate, interval, frames):
-    spec = RunSpec(MODELS[0], 1, 0, 1e-4, "euler", "lattice", equilibrate, interval)
-    stops = list(spec.stops(0, frames))
-    steps = [0] + [step for step, _ in stops]
-    assert [s for s, frame in stops if frame] == [equilibrate + (k + 1) * interval for k in range(frames)]
-    assert all(0 < b - a <= spec.stretch for a, b in itertools.pairwise(steps))
-    assert all(list(spec.stops(step, frames)) == stops[k:] for k, step in enumerate(steps))

@@ -75,9 +75,12 @@ def test_files_as_people_save_them(tmp_path, saved):
 
 
 def test_a_potential_keeps_the_case_of_its_names():
-    model = '[Model]\nKind = "Custom"\nPotential = "A / r**6 + a / r**3"\na = 2\nN = 64\nCutoff = 2\n'
+    model = (
+        '[Model]\nKind = "Custom"\nPotential = "A / r**6 + a / r**3"\na = 2\nA_AA = 5\nN = 64\nCutoff = 2\n'
+    )
     study = studies.parse(model + "[sweep]\nA = [1, 3]\n" + TEXT[TEXT.index("[run]") :])
     assert [(point.params["A"], point.params["a"]) for point in study.points] == [(1, 2), (3, 2)]
+    assert study.points[0].params["A_aa"] == 5
 
 
 @pytest.mark.parametrize(
