@@ -11,7 +11,7 @@ import gsd.fl
 import gsd.hoomd
 import numpy as np
 
-from hpcsim import __version__, models
+from hpcsim import __version__
 from hpcsim.formats import comment, hoomd
 from hpcsim.trajectory import Run, wrap
 
@@ -52,6 +52,7 @@ def write_gsd(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
                 particles.diameter = diameters[snapshot.rows]
             frame.log.update({f"particles/{name}": column for name, column in snapshot.values.items()})
             frame.log.update({"time": times[[snapshot.number]], **({} if k else constants)})
+            frame.log.update({name: np.array([v]) for name, v in _moment(run, snapshot, "/").items()})
             # gsd leaves out what equals frame 0, and a reader then cannot tell "unchanged" from "unknown".
             if images is not None:
                 file.write_chunk("particles/image", images)
@@ -85,6 +86,7 @@ def write_xyz(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
                 line += spec * array.shape[1]
             lattice = " ".join(map(repr, np.diag([*run.boxes[snapshot.number], 1.0][:3]).ravel().tolist()))
             file.write(f'{n}\nLattice="{lattice}" Properties={properties} ')
+            file.writelines(f"{name}={value!r} " for name, value in _moment(run, snapshot, "_").items())
             file.write(f"Time={float(times[snapshot.number])!r} {' '.join(constants)}\n")
             cells = np.concatenate([names[run.types[snapshot.rows], None], *fields.values()], axis=1)
             file.write(f"{line}\n" * n % tuple(cells.ravel()))
@@ -106,9 +108,9 @@ def _centred(run: Run, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray | Non
 
 def _diameters(run: Run) -> np.ndarray | None:
     """Of a simulated mixture's particles: each species' reach among its own kind, over the first one's."""
-    if getattr(run, "spec", None) is None:
+    if run.model is None:
         return None
-    reach = models.restore(run.params).interaction.cutoffs.diagonal()
+    reach = run.model.interaction.cutoffs.diagonal()
     return (reach / reach[0])[run.types] if len(reach) > 1 and reach.all() else None
 
 
@@ -122,9 +124,20 @@ def _type_names(run: Run) -> list[str]:
     return [re.sub(r"\s", "_", name) or "_" for name in getattr(run, "type_names", lettered)]
 
 
+def _moment(run: Run, snapshot: Snapshot, joint: str) -> dict[str, float]:
+    """The stage of a frame, and the parameters that stages have changed."""
+    columns = {f"varying{joint}{name}": values for name, values in run.varying.items()}
+    if run.stages is not None:
+        columns["stage"] = run.stages
+    return {name: values[snapshot.number].item() for name, values in columns.items()}
+
+
 def _numeric_params(run: Run) -> dict[str, float]:
+    """Those that hold for all frames."""
     return {
         name: float(value)
         for name, value in run.params.items()
-        if isinstance(value, numbers.Real) and re.fullmatch(r"\w+", name, re.ASCII)
+        if isinstance(value, numbers.Real)
+        and re.fullmatch(r"\w+", name, re.ASCII)
+        and name not in run.varying
     }

@@ -113,7 +113,7 @@ def test_gsd_freud_and_chemfiles_find_the_same_psi6(tmp_path):
 
 def test_an_exported_mixture_has_its_diameters_and_the_schema_that_gsd_4_reads(tmp_path):
     run = hpcsim.read(FILES / "hoomd_2d.gsd", params=hpcsim.models.KobAndersen().params)
-    run.spec = {"seed": 0}  # as a simulated run has
+    run.model = hpcsim.models.KobAndersen()  # as a simulated run has
     with gsd.hoomd.open(*hpcsim.export(run, tmp_path / "a.gsd", values=[])) as trajectory:
         assert trajectory.file.schema_version == (1, 4)
         particles = trajectory[-1].particles

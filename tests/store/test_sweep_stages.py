@@ -1,8 +1,10 @@
 """Studies with stages or logarithmic frames, from the file to the stored runs."""
 
+import re
 import subprocess
 import sys
 
+import gsd.hoomd
 import h5py
 import launch
 import numpy as np
@@ -85,6 +87,21 @@ def test_observables_are_those_of_the_frames_own_model(loop):
     np.testing.assert_allclose(run.observable("pressure"), pressure, rtol=1e-3)
     psi6 = [hpcsim.structure.psi6_order(run.positions[k], run.boxes[k]) for k in frames]
     np.testing.assert_allclose(run.observable("psi6"), psi6, rtol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", ["gsd", "xyz"])
+def test_an_export_has_each_frames_box_and_parameters(tmp_path, suffix):
+    (run,) = simulate(tmp_path, MODEL + LOOP.replace("300", '"top"') + "[[sweep]]\ntop = 300")
+    hpcsim.export(tmp_path, path := tmp_path / f"loop.{suffix}")
+    copy = hpcsim.read(path)
+    np.testing.assert_allclose(copy.boxes, run.boxes, rtol=1e-6)
+    np.testing.assert_allclose(copy.unwrapped[:], run.unwrapped[:], atol=1e-5)
+    assert copy.params["top"] == 300 and "gamma" not in copy.params
+    if suffix == "gsd":
+        gammas = gsd.hoomd.read_log(path)["log/varying/gamma"].tolist()
+    else:
+        gammas = [float(text) for text in re.findall(r"varying_gamma=(\S+)", path.read_text())]
+    assert gammas == run.varying["gamma"].tolist()
 
 
 def test_bits_do_not_depend_on_launches(loop, tmp_path, monkeypatch):
