@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from hpcsim.backends import Array
 from hpcsim.errors import InputError
 
 Periodic = bool | Sequence[bool]
+Walls = Sequence[int]
 
 _TILE, SPARE = 128, 16  # as in kernels/structure/grid.cuh
 _SHORTEST, _LONGEST = 1e-12, 1e12  # box edges whose volumes fit a float32
@@ -20,7 +22,7 @@ _FAULTS = {  # as in kernels/structure/sort.cu
     1: "particles {i} and {j} are at the same position. Remove one of them.",
     2: "more than {j} particles lie within about one mean spacing of each other. "
     "Check that the box fits the positions, and remove far outliers.",
-    3: "particle {i} lies outside the open window, which runs from 0 to the box's edge lengths. "
+    3: "particle {i} lies outside the open window or the walls, from 0 to the box's edge lengths. "
     "Subtract the window's lower corner from the positions.",
     4: "the position of particle {i} is not finite. Pass counts= if the last rows are padding.",
 }
@@ -41,7 +43,13 @@ class Batch:
     """Frames of `n` rows each. Results come back as the positions came: one frame or many, host or device."""
 
     def __init__(
-        self, positions: Array, box: ArrayLike, counts: Array | None, periodic: Periodic, device: str
+        self,
+        positions: Array,
+        box: ArrayLike,
+        counts: Array | None,
+        periodic: Periodic,
+        device: str,
+        walls: Walls = (),
     ) -> None:
         self.backend = backend = backends.get(device)
         self._on_device = hasattr(positions, "__cuda_array_interface__")
@@ -61,8 +69,24 @@ class Batch:
         self.counts = None if counts is None else self._counts(counts)
         if np.shape(periodic) not in ((), (self.dim,)) or np.asarray(periodic).dtype.kind not in "biu":
             raise InputError(f"periodic must be True, False or {self.dim} such values, not {periodic!r}.")
-        self.periodic = np.broadcast_to(np.asarray(periodic, bool), self.dim)
-        self.wraps = np.int32(sum(1 << axis for axis in range(self.dim) if self.periodic[axis]))
+        self.walled = self._walled(walls)
+        self.periodic = np.asarray(periodic, bool) & ~self.walled
+        bits = 1 << np.arange(self.dim)
+        self.wraps = np.int32(
+            bits @ self.periodic | bits @ self.walled << 3
+        )  # as in kernels/structure/grid.cuh
+
+    def _walled(self, walls: Walls) -> NDArray[np.bool_]:
+        axes = np.asarray(walls)
+        if (
+            axes.ndim != 1
+            or axes.size
+            and (axes.dtype.kind not in "iu" or not set(walls) <= {*range(self.dim)})
+        ):
+            raise InputError(
+                f"walls must be a list of axes, numbered from 0 to {self.dim - 1}, not {walls!r}."
+            )
+        return np.array([axis in walls for axis in range(self.dim)])
 
     def _box(self, box: ArrayLike) -> NDArray[np.float64]:
         edges = self.host("box", box).astype(np.float64)
@@ -102,15 +126,42 @@ class Batch:
             given = np.where(np.arange(self.n) < self.backend.to_host(self.counts)[:, None], given, 0)
         return np.broadcast_to(given, (self.frames, self.n))
 
+    def diameters(self, diameters: Array) -> NDArray[np.float32]:
+        """Each particle's diameter, (n,), from one for all or one for each."""
+        given = self.host("diameters", diameters)
+        if given.shape not in ((), (self.n,)) or not np.all((given > 0) & (given <= _LONGEST)):
+            raise InputError(f"diameters must be one positive number, or one for each of {self.n} particles.")
+        return np.broadcast_to(given.astype(np.float32), self.n)
+
+    def radius(self, name: str, given: float | None, spacings: float = 1) -> float:
+        """A distance within which a particle meets no other twice; by default so many mean spacings."""
+        most = float(self.box.min(initial=np.inf)) / 2
+        if given is None:
+            return min(most, spacings * float(self.spacing().min(initial=np.inf)))
+        if not (isinstance(given, Real) and 0 < given <= most):
+            raise InputError(
+                f"{name} must be above 0 and at most half the shortest box edge, {most:g}, not {given!r}."
+            )
+        return float(given)
+
     def need_plane(self, what: str) -> None:
         if self.dim != 2:
             raise InputError(
                 f"{what} needs 2D positions. For flat data, pass positions[..., :2] and box[:2]."
             )
 
+    @property
+    def boxes(self) -> NDArray[np.float64]:
+        return np.broadcast_to(self.box, (self.frames, self.dim))
+
     def spacing(self) -> NDArray[np.float64]:
         """(volume / rows)^(1 / dim) of each box."""
         return (self.box.prod(axis=1) / max(self.n, 1)) ** (1 / self.dim)
+
+    @property
+    def pair_row_width(self) -> float:
+        """For `grids`: what suits kernels/structure/pairs.cuh. On a CPU, a row should fill the lanes."""
+        return 1.5 if self.backend.width == 1 else {2: 2.5, 3: 3.0}[self.dim]
 
     def full(self, value: Any, dtype: DTypeLike, *shape: int) -> Array:
         """A device array of the shape (frames, n, *shape)."""
@@ -192,6 +243,21 @@ class Grid:
     def counts(self) -> NDArray[np.int64]:
         """The particles present in each frame."""
         return self.backend.to_host(self.shapes)[:, 3].astype(np.int64)
+
+    def by_slot(self, values: Array) -> Array:
+        """Values of the shape (frames or 1, components, n), laid out like `coordinates`, in float32."""
+        xp, (_, components, n) = self.backend.xp, values.shape
+        spread = xp.broadcast_to(self.backend.to_device(values, np.float32), (self.frames, components, n))
+        ordered = self.backend.zeros((self.frames, components, n + SPARE), np.float32)
+        ordered[:, :, :n] = xp.take_along_axis(spread, self.ids[:, None], 2)
+        return ordered
+
+    def on_host(self) -> Iterator[tuple[int, NDArray[np.int32], NDArray[Any]]]:
+        """For each frame with particles: its place in the batch, their ids and (dim, N) coordinates."""
+        ids, coordinates = self.backend.to_host(self.ids), self.backend.to_host(self.coordinates)
+        for frame, count in enumerate(self.counts()):
+            if count:
+                yield self.part.start + frame, ids[frame, :count], coordinates[frame, :, :count]
 
     def kernel(self, file: str, name: str, **defines: Any) -> backends.Kernel:
         return self.backend.kernel(f"structure/{file}", name, **self.defines, **defines)

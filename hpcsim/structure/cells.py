@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.backends import Array
 from hpcsim.errors import InputError
-from hpcsim.structure.batch import Batch, Periodic
+from hpcsim.structure.batch import Batch, Periodic, Walls
 
 VORONOI_FEATURES = (
     "neighbors",  # faces
@@ -61,18 +61,21 @@ def voronoi(
     vertices: bool = False,
     counts: Array | None = None,
     periodic: Periodic = True,
+    walls: Walls = (),
     device: str = "auto",
 ) -> Cells:
     """The `VORONOI_FEATURES` of every particle, and "centroid", the vector from the particle to its centroid.
 
     "edge" marks the cells that particles outside an open window could change, and absent particles. They have
-    0 neighbours and NaN for all lengths.
+    0 neighbours and NaN for all lengths. A wall cuts cells off, and its face is no neighbour. "wall" marks
+    the cells that particles beyond the wall would change.
 
-    `neighbor_lists` adds "neighbor_ids" (padded with -1), "neighbor_vectors" and "face_areas" (with 0).
+    `neighbor_lists` adds "neighbor_ids" (padded with -1), "neighbor_vectors" and "face_areas" (with 0). A
+    wall's face has the id -1.
     `vertices` adds, in 2D, the polygon around the particle, anticlockwise (padded with NaN); the side from
     vertex k to the next is face k.
     """
-    batch = Batch(positions, box, counts, periodic, device)
+    batch = Batch(positions, box, counts, periodic, device, walls)
     if vertices:
         batch.need_plane("vertices=True")
     species = batch.backend.to_device(batch.species(types), np.int32)
@@ -80,7 +83,12 @@ def voronoi(
     if arrays is None:
         host_counts = None if counts is None else batch.host("counts", counts)
         on_host = Batch(
-            batch.host("positions", batch.positions), batch.host("box", box), host_counts, periodic, "cpu"
+            batch.host("positions", batch.positions),
+            batch.host("box", box),
+            host_counts,
+            periodic,
+            "cpu",
+            walls,
         )
         arrays = _tessellate(on_host, neighbor_lists, vertices, _MOST)
         if arrays is None:
@@ -114,6 +122,7 @@ def _tessellate(
     whole = {
         "table": batch.full(np.nan, np.float32, len(VORONOI_FEATURES)),
         "centroid": batch.full(np.nan, np.float32, dim),
+        "wall": batch.full(False, bool),
     }
     lists = {
         "neighbor_ids": batch.full(-1, np.int32, width) if neighbor_lists else None,
@@ -155,19 +164,3 @@ def _rounded_lattices(census: NDArray[np.int32], n: int) -> NDArray[np.bool_]:
     """
     narrow, narrow_and_real, nearly_narrow = census.T
     return (narrow_and_real > 0) & (narrow >= min(_FEW_GAPS, n)) & (narrow > nearly_narrow)
-
-
-def defect_density(
-    positions: Array,
-    box: ArrayLike,
-    *,
-    counts: Array | None = None,
-    periodic: Periodic = True,
-    device: str = "auto",
-) -> Array:
-    """The fraction of each frame's 2D cells, edge cells aside, that do not have six neighbours."""
-    Batch(positions, box, counts, periodic, device).need_plane("defect_density")
-    cells = voronoi(positions, box, counts=counts, periodic=periodic, device=device)
-    inner = ~cells["edge"]
-    with np.errstate(invalid="ignore"):
-        return (inner & (cells["neighbors"] != 6)).sum(axis=-1) / inner.sum(axis=-1)

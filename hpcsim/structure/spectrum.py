@@ -1,19 +1,19 @@
-"""The static structure factor, by a non-uniform fast Fourier transform on the host."""
+"""The static structure factor, and its highest Bragg peak."""
 
 import functools
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.backends import Array
 from hpcsim.errors import InputError
-from hpcsim.structure.batch import Batch, Periodic, whole_number
+from hpcsim.structure.batch import Batch, Periodic, Walls, whole_number
+from hpcsim.structure.waves import Waves, spectra
 
-# Mesh points along an axis that a particle is spread over. On a mesh twice too fine, errors are 1e-5.
-_TAPS = 6
-_MOST_POINTS = 1 << 28
+# Over the mean spacing. The first peak of common lattices is at 6.3 to 7.1, and higher in a dense phase.
+_PEAK_RANGE = (5.0, 10.0)
 
 
 def structure_factor(
@@ -24,6 +24,7 @@ def structure_factor(
     *,
     counts: Array | None = None,
     periodic: Periodic = True,
+    walls: Walls = (),
     device: str = "auto",
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The bins' centres and S(k) = |sum of exp(i k.r)|^2 / N, as host arrays.
@@ -31,72 +32,110 @@ def structure_factor(
     S is the mean over all frames and over the box's wave vectors 2 pi n / L in the bin, k = 0 aside; NaN in a
     bin that has none. `k_max` is 15 over the mean spacing unless given.
     """
-    batch = Batch(positions, box, counts, periodic, device)
+    batch = Batch(positions, box, counts, periodic, device, walls)
     bins = whole_number("bins", bins, 1 << 20)
     k_max = 15 / float(batch.spacing().min(initial=np.inf)) if k_max is None else k_max
     if not isinstance(k_max, Real):
         raise InputError(f"k_max must be a number, not {k_max!r}.")
-    if not k_max > 0 or (2 * k_max / np.pi * batch.box + 2).prod(axis=1).max() > _MOST_POINTS:
-        raise InputError(
-            f"k_max must be above 0 and need a mesh of at most {_MOST_POINTS} points, (2 k_max L / pi)^dim. "
-            f"Choose less than {k_max:g}."
-        )
-    boxes = np.broadcast_to(batch.box, (batch.frames, batch.dim))
-    total, modes, mesh = np.zeros(bins), np.zeros(bins), None
-    for grid in batch.grids(row_width=1.5):
-        frames = zip(batch.backend.to_host(grid.coordinates), grid.counts(), boxes[grid.part], strict=True)
-        for coordinates, count, edges in frames:
-            if mesh is None or not np.array_equal(mesh.box, edges):
-                mesh = _Mesh(edges, k_max, bins)
+    shells_of = functools.lru_cache(1)(lambda edges: _Shells(np.array(edges), k_max, bins))
+    total, modes = np.zeros(bins), np.zeros(bins)
+    for grid in batch.grids(row_width=2.0):
+        for count, (shells, power) in zip(grid.counts(), spectra(batch, grid, shells_of), strict=True):
             if count:
-                total += mesh.power(coordinates[:, :count]) / count
-                modes += mesh.modes
+                total += shells.sums(power) / count
+                modes += shells.modes
     with np.errstate(invalid="ignore"):
         return (np.arange(bins) + 0.5) * (k_max / bins), total / modes
 
 
-def _window(offsets: NDArray[Any]) -> NDArray[np.float64]:
-    """A particle's weight at `offsets` mesh steps: the exponential of a semicircle."""
-    return np.exp(2.3 * _TAPS * (np.sqrt(np.maximum(1 - (2 * offsets / _TAPS) ** 2, 0)) - 1))
-
-
-class _Mesh:
-    """The wave vectors of one box below `k_max`, and the mesh whose transform gives the density at them."""
+class _Shells(Waves):
+    """A box's wave vectors, binned by their length."""
 
     def __init__(self, box: NDArray[np.float64], k_max: float, bins: int) -> None:
-        from scipy import fft
+        super().__init__(box, k_max, fineness=2)
+        self._bins = bins
+        self._bin = np.minimum((self.lengths * (bins / k_max)).astype(np.intp), bins - 1).ravel()
+        with_opposite = np.where(self.axes[-1] > 0, 2.0, 1.0)
+        self._times = ((self.lengths > 0) & (self.lengths < k_max)) * with_opposite
+        self.modes = self.sums(1.0)
 
-        self.box, self._bins = box, bins
-        highest = (k_max * box / (2 * np.pi)).astype(int)
-        self._shape = tuple(fft.next_fast_len(max(4 * int(n) + 2, 2 * _TAPS), real=True) for n in highest)
-        numbers = [np.arange(-n, n + 1) for n in highest[:-1]] + [np.arange(highest[-1] + 1)]
-        self._modes = np.ix_(*numbers)
-        k = np.sqrt(sum((2 * np.pi * n / edge) ** 2 for n, edge in zip(self._modes, box, strict=True)))
-        self._bin = np.minimum((k * (bins / k_max)).astype(np.intp), bins - 1).ravel()
-        times = ((k > 0) & (k < k_max)) * np.where(self._modes[-1] > 0, 2, 1)  # -k is not stored
-        self.modes = np.bincount(self._bin, times.ravel(), bins)
+    def sums(self, power: ArrayLike) -> NDArray[Any]:
+        return np.bincount(self._bin, (self._times * power).ravel(), self._bins)
 
-        nodes, weights = (values * _TAPS / 2 for values in np.polynomial.legendre.leggauss(48))
-        transforms = [
-            np.cos(2 * np.pi / size * n[..., None] * nodes) @ (weights * _window(nodes))
-            for n, size in zip(self._modes, self._shape, strict=True)
-        ]
-        self._weight = times / functools.reduce(np.multiply, transforms) ** 2
 
-    def power(self, coordinates: NDArray[Any]) -> NDArray[Any]:
-        """The sum of |sum of exp(i k.r)|^2 in each bin, for coordinates of the shape (dim, N)."""
-        from scipy import fft
+class BraggPeak(NamedTuple):
+    """One row a frame, on the host. NaN for an empty frame, or a box with no wave vector in the range."""
 
-        density = np.zeros(np.prod(self._shape))
-        for start in range(0, coordinates.shape[1], 4096):
-            points, weights = np.zeros((1, 1), np.intp), np.ones((1, 1))
-            for x, size, edge in zip(
-                coordinates[:, start : start + 4096], self._shape, self.box, strict=True
-            ):
-                steps = x.astype(np.float64)[:, None] * (size / edge)
-                near = np.ceil(steps - _TAPS / 2).astype(np.intp) + np.arange(_TAPS)
-                points = (points[:, :, None] * size + near[:, None] % size).reshape(len(x), -1)
-                weights = (weights[:, :, None] * _window(near - steps)[:, None]).reshape(len(x), -1)
-            np.add.at(density, points.ravel(), weights.ravel())
-        amplitude = fft.rfftn(density.reshape(self._shape))[self._modes]
-        return np.bincount(self._bin, (np.abs(amplitude) ** 2 * self._weight).ravel(), self._bins)
+    order: NDArray[np.float64]  # |mean of exp(i G.r)|^2, which is S(G) / N
+    wave_vector: NDArray[np.float64]  # G; of G and -G, the one whose largest component is positive
+
+
+def bragg_peak(
+    positions: Array,
+    box: ArrayLike,
+    k_range: tuple[float, float] | None = None,
+    *,
+    counts: Array | None = None,
+    periodic: Periodic = True,
+    walls: Walls = (),
+    device: str = "auto",
+) -> BraggPeak:
+    """Positional order, whatever the lattice and its angle: the highest peak of S(k) / N in each frame.
+
+    The wave vector's length lies in `k_range`, by default from 5 to 10 over the mean spacing. Along a
+    periodic axis it is one of the box's, and along any other it is free.
+    """
+    batch = Batch(positions, box, counts, periodic, device, walls)
+    if k_range is not None:
+        given = batch.host("k_range", k_range)
+        if given.shape != (2,) or not 0 < given[0] < given[1]:
+            raise InputError(f"k_range must be two wave numbers above 0, the lower first, not {k_range!r}.")
+
+    @functools.lru_cache(1)
+    def ring(edges: tuple[float, ...], count: int) -> _Ring:
+        spacing = (np.prod(edges) / count) ** (1 / batch.dim)
+        low, high = np.array(_PEAK_RANGE) / spacing if k_range is None else k_range
+        return _Ring(np.array(edges), batch.periodic, low, high)
+
+    order, vectors = np.full(batch.frames, np.nan), np.full((batch.frames, batch.dim), np.nan)
+    for grid in batch.grids(row_width=2.0):
+        for frame, ids, coordinates in grid.on_host():
+            waves, place = ring(tuple(batch.boxes[frame]), len(ids)), frame - grid.part.start
+            if not waves.empty:
+                (power,) = waves.powers(grid, place, place + 1)
+                order[frame], vectors[frame] = waves.summit(power, coordinates)
+    return BraggPeak(order[0], vectors[0]) if batch.single else BraggPeak(order, vectors)
+
+
+class _Ring(Waves):
+    """The wave vectors between two lengths. Along an axis that is not periodic they are twice as dense."""
+
+    def __init__(
+        self, box: NDArray[np.float64], periodic: NDArray[np.bool_], low: float, high: float
+    ) -> None:
+        super().__init__(np.where(periodic, box, 2 * box), high, fineness=1.25)
+        self._free = np.flatnonzero(~periodic)
+        # All peaks of a perfect lattice are equally high. The slight slope picks the first.
+        inside = (self.lengths >= low) & (self.lengths <= high)
+        self._weight = (inside * (1 - 0.02 * self.lengths / high)).astype(np.float32)
+        self.empty = not inside.any()
+
+    def summit(self, power: NDArray[Any], coordinates: NDArray[Any]) -> tuple[float, NDArray[np.float64]]:
+        """The height and the wave vector of the highest peak, from a direct sum."""
+        index = np.unravel_index((power * self._weight).argmax(), power.shape)
+        vector = np.array([axis[i] for axis, i in zip(self.axes, index, strict=True)])
+        wave = plane_wave(vector @ coordinates)
+        for axis in np.tile(self._free, 3):  # Newton's steps up the logarithm of the height
+            x = coordinates[axis] - coordinates[axis].mean(dtype=float)
+            first, second = np.array([x @ wave, x**2 @ wave]) / wave.sum()
+            curvature, half_step = (second - first**2).real, np.pi / self.period[axis]
+            if curvature > 0:
+                vector[axis] -= np.clip(first.imag / curvature, -half_step, half_step)
+                wave = plane_wave(vector @ coordinates)
+        return float(abs(wave.mean(dtype=complex)) ** 2), vector * np.sign(vector[abs(vector).argmax()])
+
+
+def plane_wave(phases: NDArray[Any]) -> NDArray[np.complex64]:
+    """exp(i phases). Whole turns are taken off first, after which single precision is enough, and fast."""
+    angles = (phases - 2 * np.pi * np.rint(phases / (2 * np.pi))).astype(np.float32)
+    return np.cos(angles) + 1j * np.sin(angles)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcsim.backends import Array
-from hpcsim.structure.batch import Batch, Periodic
+from hpcsim.structure.batch import Batch, Periodic, Walls
 
 _SCALES = ("own", "short", "medium", "long")  # averaged over 0, 1, 4 and 20 rings of bonds
 
@@ -31,14 +31,15 @@ def invariants(
     *,
     counts: Array | None = None,
     periodic: Periodic = True,
+    walls: Walls = (),
     device: str = "auto",
 ) -> Array:
     """The `INVARIANTS` of each particle, float32: bond order, density, positional order, defects and mixing.
 
     Lengths are measured in the particle's own spacing, the mean distance to its 6 nearest neighbours, or 12
-    in 3D. A row is NaN for a particle that is absent, or at the rim of an open field of any shape.
+    in 3D. A row is NaN for a particle that is absent, at a wall, or at the rim of an open field of any shape.
     """
-    batch = Batch(positions, box, counts, periodic, device)
+    batch = Batch(positions, box, counts, periodic, device, walls)
     backend, species = batch.backend, batch.species(types)
     row, links = _ROW_WORDS[batch.dim], _LINK_WORDS[batch.dim]
     table = batch.full(np.nan, np.float32, len(INVARIANTS))

@@ -19,6 +19,12 @@ FN F fading(F length, float full, float cut) {
   return x * x * (3.f - 2.f * x);
 }
 
+FN float size_of(const float* field, int numbers) {
+  float sum = 0;
+  for (int h = 0; h < numbers; h++) sum += field[h] * field[h];
+  return sqrtf(sum);
+}
+
 // Neighbours by their slots, with the vectors to them.
 template <int ROOM> struct Neighbors {
   int count, slot[ROOM];

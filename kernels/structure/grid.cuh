@@ -22,7 +22,8 @@ template <class T> FN T dot(const T* a, const T* b) {
   return sum;
 }
 
-// The arguments that every kernel here starts with. Bit k of `periodic` is set if axis k wraps.
+// The arguments that every kernel here starts with. Bit k of `periodic` is set if axis k wraps, and bit 3 + k if it
+// has a wall at each end. An axis with neither is open: there may be unseen particles beyond its ends.
 #define GRID_ARGUMENTS \
   int n, int periodic, double *edges, int *shapes, int *cell_starts, int *slot_ids, Real *coordinates
 #define GRID_OF(frame) Grid(frame, n, periodic, edges, shapes, cell_starts, slot_ids, coordinates)
@@ -35,14 +36,15 @@ template <class T> FN T dot(const T* a, const T* b) {
   const int tile_size = lesser(TILE + 0, grid.count - tile_start)
 
 struct Grid {
-  int frame, count, wraps, cells[DIM];
+  int frame, count, wraps, walls, cells[DIM];
   i64 base;                   // particles in the frames before this one
   int *starts, *ids;          // each cell's first slot; each slot's particle
   Real* at[DIM];              // each slot's coordinates
   Real box[DIM], scale[DIM];  // edge lengths; cells per unit length
 
   FN Grid(int index, GRID_ARGUMENTS)
-      : frame(index), count(shapes[4 * (i64)index + 3]), wraps(periodic), base((i64)index * n) {
+      : frame(index), count(shapes[4 * (i64)index + 3]), wraps(periodic & 7), walls(periodic >> 3),
+        base((i64)index * n) {
     starts = cell_starts + (i64)frame * (n + 1);
     ids = slot_ids + base;
     UNROLL for (int k = 0; k < DIM; k++) {
@@ -53,7 +55,9 @@ struct Grid {
     }
   }
 
-  FN bool open(int axis) const { return !(wraps >> axis & 1); }
+  FN bool bounded(int axis) const { return !(wraps >> axis & 1); }
+  FN bool walled(int axis) const { return walls >> axis & 1; }
+  FN int open_axes() const { return ((1 << DIM) - 1) & ~(wraps | walls); }
 
   FN void position(int slot, Real* r) const {
     UNROLL for (int k = 0; k < DIM; k++) r[k] = at[k][slot];
@@ -64,12 +68,14 @@ struct Grid {
     return DIM == 2 ? root(box[0] * box[1] / count) : (Real)cbrtf((float)(box[0] * box[1] * box[DIM - 1] / count));
   }
 
-  // Whether a ball reaches past an open edge.
-  FN bool sticks_out(const Real* centre, Real radius) const {
+  // Whether a ball reaches past an end of one of the axes whose bits are set.
+  FN bool crosses(int axes, const Real* centre, Real radius) const {
     bool out = false;
-    UNROLL for (int k = 0; k < DIM; k++) out |= open(k) && (centre[k] < radius || centre[k] + radius > box[k]);
+    UNROLL for (int k = 0; k < DIM; k++) out |= (axes >> k & 1) && (centre[k] < radius || centre[k] + radius > box[k]);
     return out;
   }
+  FN bool sticks_out(const Real* centre, Real radius) const { return crosses(open_axes(), centre, radius); }
+  FN bool meets_wall(const Real* centre, Real radius) const { return crosses(walls, centre, radius); }
 
   // The layers of cells along one axis that meet an interval: layers `index` to `last` of the endless periodic
   // sequence. Layer `index` is layer `cell` of the box, moved by `image` edge lengths.
@@ -77,7 +83,7 @@ struct Grid {
 
   FN Layers layers(int k, Real centre, Real half) const {
     int first = round_down((centre - half) * scale[k]), last = round_down((centre + half) * scale[k]);
-    if (open(k)) first = lesser(greater(first, 0), cells[k] - 1), last = lesser(last, cells[k] - 1);
+    if (bounded(k)) first = lesser(greater(first, 0), cells[k] - 1), last = lesser(last, cells[k] - 1);
     Layers l{first, last, first, 0};
     while (l.cell < 0) l.cell += cells[k], l.image--;
     while (l.cell >= cells[k]) l.cell -= cells[k], l.image++;

@@ -18,10 +18,12 @@ enum Column { Q4_OUT = 0, Q6_OUT = SCALES, DENSITY_OUT = 2 * SCALES, FILLING_OUT
               DEFECT_OUT, SPREAD_OUT, UNLIKE_OUT, COLUMNS };
 
 // A particle is at an edge if the others within REACH spacings lie more than LOPSIDED of that to one side of it.
-// That finds the rim of a field of any shape, whatever window is drawn around it.
+// That finds the rim of a field of any shape, whatever window is drawn around it. Where nothing is unseen, only a wall
+// makes an edge.
 FN bool at_edge(const Grid& grid, const float* r, float spacing) {
   constexpr float REACH = DIM == 2 ? 4.f : 3.f, LOPSIDED = DIM == 2 ? .15f : .1f;
   const float radius = REACH * spacing;
+  if (!grid.open_axes() && !grid.meets_wall(r, radius)) return false;
   float total = 0, centre[DIM] = {};
   grid.for_neighbors(r, radius, [&](int, const float* d, float r2) {
     const float weight = 1 - r2 / (radius * radius);
@@ -29,12 +31,6 @@ FN bool at_edge(const Grid& grid, const float* r, float spacing) {
     UNROLL for (int k = 0; k < DIM; k++) centre[k] += weight * d[k] / radius;
   });
   return dot(centre, centre) > LOPSIDED * LOPSIDED * total * total;
-}
-
-FN float size_of(const float* field, int numbers) {
-  float sum = 0;
-  for (int h = 0; h < numbers; h++) sum += field[h] * field[h];
-  return sqrtf(sum);
 }
 
 FN void write_scale(const float* row, int scale, float density, float* out) {
@@ -54,7 +50,7 @@ FN void own_fields(const Grid& grid, int slot, const int* species, Bonds& bonds,
   bonds.find(grid, r);
   for (int f = 0; f < ROW; f++) row[f] = 0;
   links.count = bonds.count;
-  if (grid.wraps != (1 << DIM) - 1 && at_edge(grid, r, bonds.spacing)) return;
+  if (at_edge(grid, r, bonds.spacing)) return;
 
   float total = 1e-6f, squares = 0, unlike = 0;
   for (int b = 0; b < bonds.count; b++) {

@@ -2,21 +2,10 @@
 //
 // In a crystal the layers outlast any distance, whatever its lattice and angle. In a liquid they die away.
 #pragma once
-#include "core/lanes.cuh"
-#include "structure/grid.cuh"
+#include "structure/pairs.cuh"
 
-constexpr float PI = 3.14159265f;
 // The first Bragg peak times the particle's spacing. Common lattices lie within 4% of it.
 constexpr float WAVE_NUMBER = DIM == 2 ? 7.25f : 7.8f;
-
-FN float sum_of(F lanes) {
-  float parts[W];
-  at<F>(parts) = lanes;
-  UNROLL for (int half = W / 2; half > 0; half /= 2) {
-    UNROLL for (int l = 0; l < half; l++) parts[l] += parts[l + half];
-  }
-  return parts[0];
-}
 
 // Falls smoothly from 1 at x = 0 to 0 at |x| = 1.
 FN F bump(F x) {

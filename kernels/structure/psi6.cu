@@ -25,15 +25,19 @@ KERNEL(128) void psi6(GRID_ARGUMENTS, float* q6) {
         }
       });
     }
-    float real = 0, imaginary = 0;
+    // A wall leaves room for fewer than six. Those of the next shell, which would make up the number, do not count.
+    const float farthest2 = grid.walls && grid.meets_wall(r, sqrtf(r2[5])) ? 2 * r2[1] : r2[5];
+    float real = 0, imaginary = 0, bonds = 0;
     UNROLL for (int k = 0; k < 6; k++) {
+      if (r2[k] > farthest2) continue;
       const float inverse = 1 / r2[k];
       const float c = (x[k] * x[k] - y[k] * y[k]) * inverse, s = 2 * x[k] * y[k] * inverse;  // exp(2 i theta)
       real += c * (c * c - 3 * s * s);
       imaginary += s * (3 * c * c - s * s);
+      bonds++;
     }
     float* out = q6 + 2 * (grid.base + grid.ids[tile_start + t]);
-    out[0] = real / 6, out[1] = imaginary / 6;
+    out[0] = real / bonds, out[1] = imaginary / bonds;
   }
 }
 

@@ -30,11 +30,11 @@ FN int wrap(const Input& input, const Grid& grid, int i, Real* r) {
     double x = input.coordinate(i, k);
     if (!(x >= 0 && x < edge)) {
       if (x - x != 0) fault = NOT_FINITE;
-      else if (!grid.open(k)) x -= edge * floor(x / edge);
+      else if (!grid.bounded(k)) x -= edge * floor(x / edge);
       else if (x < -1e-6 * edge || x > edge + 1e-6 * edge) fault = greater(fault, (int)OUTSIDE);
       x = lesser(greater(x, 0.), edge);
     }
-    r[k] = (Real)x < grid.box[k] || grid.open(k) ? (Real)x : 0;
+    r[k] = (Real)x < grid.box[k] || grid.bounded(k) ? (Real)x : 0;
   }
   return fault;
 }

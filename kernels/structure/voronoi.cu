@@ -62,12 +62,16 @@ FN bool clip_far(const Grid& grid, const double* r, double reach, int v, Polytop
   }
 }
 
-// Returns false for an edge cell: one with an empty sphere that reaches out of the window.
-FN bool build(const Grid& grid, int slot, double reach, Polytope& cell) {
+// What the empty spheres of a cell's vertices reach: a particle beyond it would have been a neighbour.
+enum Place { INSIDE, AT_WALL, AT_EDGE };
+
+FN Place build(const Grid& grid, int slot, double reach, Polytope& cell) {
   double r[DIM], low[DIM], high[DIM], p[DIM], size = 0;
   grid.position(slot, r);
   UNROLL for (int k = 0; k < DIM; k++) {
-    low[k] = grid.open(k) ? -r[k] : -.5 * grid.box[k];
+    low[k] = grid.bounded(k) ? -r[k] : -.5 * grid.box[k];
+    // A face needs a normal, also for a particle that lies on the wall.
+    if (grid.walled(k)) low[k] = lesser(greater(low[k], (1e-9 - 1) * grid.box[k]), -1e-9 * grid.box[k]);
     high[k] = low[k] + grid.box[k], size += grid.box[k];
   }
   cell.start(low, high, slot);
@@ -79,14 +83,16 @@ FN bool build(const Grid& grid, int slot, double reach, Polytope& cell) {
     if (clip_far(grid, r, reach, v, cell)) v = -1;
     else cell.state[v] = Cell::SETTLED;
   }
-  if (grid.wraps == (1 << DIM) - 1) return true;
+  if (grid.wraps == (1 << DIM) - 1) return INSIDE;
+  Place place = INSIDE;
   for (int v = 0; v < cell.size; v++) {
     cell.get(v, p);
     const double radius = sqrt(dot(p, p));
     UNROLL for (int k = 0; k < DIM; k++) p[k] += r[k];
-    if (grid.sticks_out(p, radius)) return false;
+    if (grid.sticks_out(p, radius)) return AT_EDGE;
+    if (grid.meets_wall(p, radius)) place = AT_WALL;
   }
-  return true;
+  return place;
 }
 
 struct Range {  // of squared distances
@@ -129,8 +135,8 @@ FN void vertex_features(const Polytope& cell, Resolution resolution, double near
 // box. The lists, `width` entries a particle, may be null. `needs` gets the longest list, and 1 if a cell was full.
 // `rounded_lattices` and `census` have a row a frame.
 KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, const u8* rounded_lattices, int* census, float* table,
-                         float* centroids, int width, int* neighbor_ids, float* neighbor_vectors, float* face_areas,
-                         float* vertices, int* needs) {
+                         float* centroids, bool* at_wall, int width, int* neighbor_ids, float* neighbor_vectors,
+                         float* face_areas, float* vertices, int* needs) {
   THIS_TILE;
   const double reach = REACH * grid.spacing();
   const double rounding = precision * greater(greater(grid.box[0], grid.box[1]), grid.box[DIM - 1]);
@@ -139,31 +145,33 @@ KERNEL(128) void voronoi(GRID_ARGUMENTS, double precision, const u8* rounded_lat
   Shape shape;
   int longest = 0;
   BLOCK_FOR(t, tile_size) {
-    const bool inner = build(grid, tile_start + t, reach, cell);
+    const Place place = build(grid, tile_start + t, reach, cell);
     if (cell.full) atomic_max(needs + 1, 1);
-    if (cell.full || !inner) continue;
+    if (cell.full || place == AT_EDGE) continue;
     cell.measure(shape);
 
     const i64 row = grid.base + grid.ids[tile_start + t];
-    int neighbors = 0;
+    int neighbors = 0, listed = 0;
     double surface = 0;
     Range distances;
     cell.for_faces([&](int f, int v) {
       surface += shape.area[f];
       const double distance2 = dot(cell.normal[f], cell.normal[f]);
       const bool resolved = shape.width2[f] > resolution.width2(distance2);
-      distances.add(distance2, resolved);
-      if (neighbors < width && resolved) {
-        const i64 entry = row * width + neighbors;
-        if (neighbor_ids) neighbor_ids[entry] = grid.ids[cell.neighbor[f]], face_areas[entry] = (float)shape.area[f];
+      const bool wall = f < 2 * DIM && grid.walled(f / 2);
+      distances.add(distance2, resolved && !wall);
+      if (listed < width && resolved) {
+        const i64 entry = row * width + listed;
+        if (neighbor_ids) neighbor_ids[entry] = wall ? -1 : grid.ids[cell.neighbor[f]];
+        if (face_areas) face_areas[entry] = (float)shape.area[f];
         UNROLL for (int k = 0; k < DIM; k++) {
           if (neighbor_vectors) neighbor_vectors[entry * DIM + k] = (float)cell.normal[f][k];
           if (vertices) vertices[entry * DIM + k] = (float)cell.vertex[k][v];
         }
       }
-      neighbors += resolved;
+      listed += resolved, neighbors += resolved && !wall;
     });
-    longest = greater(longest, neighbors);
+    longest = greater(longest, listed), at_wall[row] = place == AT_WALL;
 
     float* features = table + row * FEATURES;
     features[NEIGHBORS] = neighbors, features[VOLUME] = (float)shape.volume, features[SURFACE] = (float)surface;

@@ -140,7 +140,20 @@ def _invariants(dim, device):
     }
 
 
+def _neighborhoods(dim, device):
+    """Between walls, and with diameters."""
+    positions, box, types, counts = _frames(dim)
+    options, diameters = {"counts": counts, "walls": [1], "device": device}, 0.8 + 0.4 * types
+    results = structure.clusters(positions, box, 1.0, diameters, **options)._asdict()
+    results |= structure.bragg_peak(positions, box, (3, 5), **options)._asdict()
+    results["packing"] = structure.local_packing(positions, box, diameters, 1.2, **options)
+    results["correlation"] = structure.correlation(positions, box, positions / box, 2.0, 4, **options)[1]
+    order = structure.defects if dim == 2 else structure.steinhardt
+    return results | order(positions, box, **options)._asdict()
+
+
 for _dim in (2, 3):
+    EXERCISES[f"neighborhoods_{_dim}d"] = functools.partial(_neighborhoods, _dim)
     EXERCISES[f"invariants_{_dim}d"] = functools.partial(_invariants, _dim)
     EXERCISES[f"voronoi_{_dim}d"] = functools.partial(_cells, _dim)
     EXERCISES[f"shells_{_dim}d"] = functools.partial(_shells, _dim)

@@ -87,3 +87,53 @@ def structure_factor(positions, box, k_max, bins):
     k = np.linalg.norm(vectors, axis=1)
     with np.errstate(invalid="ignore"):
         return np.histogram(k, bins, (0, k_max), weights=values)[0] / np.histogram(k, bins, (0, k_max))[0]
+
+
+def separations(positions, box, periodic=True):
+    """(N, N, dim): the vector from each particle to the nearest image of each other."""
+    vectors = np.asarray(positions, float)[None] - np.asarray(positions, float)[:, None]
+    return vectors - np.multiply(periodic, box) * np.round(vectors / box)
+
+
+def correlation(positions, box, values, edges, periodic=True):
+    values = np.reshape(values, (len(positions), -1))
+    products = (values.conj() @ values.T).real
+    counted = ~np.eye(len(positions), dtype=bool) & ~np.isnan(products)
+    distances = np.linalg.norm(separations(positions, box, periodic), axis=2)[counted]
+    with np.errstate(invalid="ignore"):
+        return (
+            np.histogram(distances, edges, weights=products[counted])[0] / np.histogram(distances, edges)[0]
+        )
+
+
+def groups(touching):
+    """The sets of particles that a symmetric boolean matrix joins, by flooding."""
+    left, found = set(range(len(touching))), []
+    while left:
+        group = front = {left.pop()}
+        while front := {j for i in front for j in np.flatnonzero(touching[i])} - group:
+            group = group | front
+        left -= group
+        found.append(frozenset(group))
+    return set(found)
+
+
+def steinhardt(positions, box, degree, neighbors):
+    """q_l, its averaged form, and the dot products of each particle's unit q_lm with its neighbours'."""
+    vectors = separations(positions, box)
+    nearest = np.argsort(np.linalg.norm(vectors, axis=2), axis=1)[:, 1 : neighbors + 1]
+    x, y, z = np.take_along_axis(vectors, nearest[..., None], 1).T
+    polar, azimuth = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
+    orders = np.arange(-degree, degree + 1)[:, None, None]
+    q = special.sph_harm_y(degree, orders, polar, azimuth).mean(axis=1).T
+    averaged = (q + q[nearest].sum(axis=1)) / (neighbors + 1)
+    units = q / np.linalg.norm(q, axis=1, keepdims=True)
+    sizes = (np.sqrt(4 * np.pi / (2 * degree + 1)) * np.linalg.norm(each, axis=1) for each in (q, averaged))
+    return *sizes, np.einsum("im,ikm->ik", units.conj(), units[nearest]).real
+
+
+def highest_peak(positions, box, low, high):
+    turns = [range(-k, k + 1) for k in (high * box / (2 * np.pi)).astype(int)]
+    vectors = 2 * np.pi * np.array(list(itertools.product(*turns))) / box
+    k = np.linalg.norm(vectors, axis=1)
+    return (abs(np.exp(1j * vectors[(k >= low) & (k <= high)] @ positions.T).mean(axis=1)) ** 2).max()

@@ -37,3 +37,25 @@ def crop(positions, low, high):
     """The ids of the particles in a window, their positions in it, and its edges."""
     ids = np.flatnonzero(((positions > low) & (positions < high)).all(axis=1))
     return ids, positions[ids] - low, np.full(positions.shape[1], high - low, float)
+
+
+CUBIC = {
+    "sc": [(0, 0, 0)],
+    "bcc": [(0, 0, 0), (0.5, 0.5, 0.5)],
+    "fcc": [(0, 0, 0), (0.5, 0.5, 0), (0.5, 0, 0.5), (0, 0.5, 0.5)],
+}
+
+
+def cubic(name, repeats=4):
+    return lattice((1, 1, 1), CUBIC[name], repeats)
+
+
+def shaken(positions, box, width, seed=0):
+    """Each coordinate moved by Gaussian noise of this width."""
+    return positions + np.random.default_rng(seed).normal(0, width, positions.shape), box
+
+
+def between_walls(positions, box, axis, gap):
+    """A lattice with a wall `gap` beyond its first and its last layer along an axis."""
+    along = np.arange(len(box)) == axis
+    return positions + gap * along, np.where(along, positions[:, axis].max() + 2 * gap, box)
