@@ -53,8 +53,8 @@ class Snapshots:
         return self.run.boxes[self.numbers]
 
     def apply(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        """A function of `hpcsim.structure` on these frames, with their boxes, periodicity and device."""
-        where = {"periodic": self.run.periodic, "device": self.options.device}
+        """A function of `hpcsim.structure` on these frames, with their boxes, boundaries and device."""
+        where = {"periodic": self.run.periodic, "walls": self.run.walls, "device": self.options.device}
         return function(self.positions, self.boxes, *arguments, **where, **keywords)
 
 
@@ -156,6 +156,8 @@ ABSCISSAE = {
     "r": Abscissa("distance", "r", "length"),
     "t": Abscissa("time lag", "t", "time", log=True),
     "k": Abscissa("wave number", "k", "1 / length"),
+    "size": Abscissa("cluster size", "s", "", log=True),
+    "packing": Abscissa("local packing fraction", r"\phi", ""),
 }
 
 

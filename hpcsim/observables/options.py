@@ -19,7 +19,8 @@ class Options(Strict):
     origins: _Count | None = None
     """Time origins of a run, for what is measured from displacements."""
     cluster_cutoff: _Positive = 2 ** (1 / 6)
-    """Particles closer than this belong to one cluster. Default: the range of the WCA potential."""
+    """Particles closer than this belong to one cluster; in their mean diameter, if the run has
+    diameters. Default: the range of the WCA potential."""
     r_max: _Positive | None = None
     """How far curves over the distance reach."""
     bins: Annotated[int, Field(ge=1, le=8192)] | None = None

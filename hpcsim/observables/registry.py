@@ -1,13 +1,19 @@
 """Every observable by name. `measure`, `score` and `learn` all look here."""
 
 from hpcsim.errors import InputError
-from hpcsim.observables import motion, relaxation, statics
+from hpcsim.observables import collective, motion, order, relaxation, statics
 from hpcsim.observables.definition import ABSCISSAE, Observable
 from hpcsim.schema import suggest
 
 __all__ = ["ABSCISSAE", "BUILT_IN", "OBSERVABLES", "Observable", "check_number", "find", "register"]
 
-BUILT_IN = (*statics.OBSERVABLES, *motion.OBSERVABLES, *relaxation.OBSERVABLES)
+BUILT_IN = (
+    *statics.OBSERVABLES,
+    *motion.OBSERVABLES,
+    *relaxation.OBSERVABLES,
+    *order.OBSERVABLES,
+    *collective.OBSERVABLES,
+)
 OBSERVABLES: dict[str, Observable] = {}
 
 

@@ -56,7 +56,7 @@ def _q6(frames: Snapshots) -> Floats:
 
 
 def _largest_cluster(frames: Snapshots) -> Floats:
-    return frames.apply(structure.largest_cluster, frames.options.cluster_cutoff)
+    return frames.apply(structure.largest_cluster, frames.options.cluster_cutoff, frames.run.diameters)
 
 
 def _r_max(run: Run, options: Options) -> float:

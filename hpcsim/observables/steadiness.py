@@ -39,7 +39,12 @@ def stationarity(run: Run, *, device: str = "auto") -> Stationarity:
         series["psi6"] = np.concatenate(
             [
                 structure.psi6_order(
-                    run.positions[some], run.boxes[some], periodic=run.periodic, device=device, check=False
+                    run.positions[some],
+                    run.boxes[some],
+                    periodic=run.periodic,
+                    walls=run.walls,
+                    device=device,
+                    check=False,
                 )
                 for some in np.array_split(frames, min(len(frames), 1 + len(frames) * run.n // 10**6))
             ]

@@ -98,9 +98,9 @@ def static_structure(sweep: Sweep, device: str) -> list[StaticStructure]:
     def at(index: int) -> StaticStructure:
         run = sweep.at(index)[0]
         frames = sampled(run)
-        r, g = structure.radial_distribution(*frames, periodic=run.periodic, device=device)
-        k, s = structure.structure_factor(*frames, periodic=run.periodic, device=device)
-        local = structure.local_density(*frames, periodic=run.periodic, device=device)
+        r, g = structure.radial_distribution(*frames, periodic=run.periodic, walls=run.walls, device=device)
+        k, s = structure.structure_factor(*frames, periodic=run.periodic, walls=run.walls, device=device)
+        local = structure.local_density(*frames, periodic=run.periodic, walls=run.walls, device=device)
         pdf, edges = density_histogram(local[np.isfinite(local)])
         curves = {"r": r, "g": g, "k": k, "s": s, "density": (edges[1:] + edges[:-1]) / 2, "density_pdf": pdf}
         return StaticStructure(**sweep.heading, value=sweep.points[index], **curves)

@@ -59,7 +59,12 @@ def tables(run: Run, frames: np.ndarray, device: str) -> Iterator[np.ndarray]:
     for part in np.split(frames, range(step, len(frames), step)):
         with numbered(part, run.name):
             table = structure.invariants(
-                run.positions[part], run.boxes[part], run.types, periodic=run.periodic, device=device
+                run.positions[part],
+                run.boxes[part],
+                run.types,
+                periodic=run.periodic,
+                walls=run.walls,
+                device=device,
             )
         yield table
 
@@ -86,7 +91,7 @@ def describe(runs: Sequence[Run], cache: Path | None, device: str) -> list[Descr
 
     def remembered(run: Run) -> Description:
         name = ("invariants", run.name, sorted(run.params.items()), run.replica, run.frames)
-        entry = Entry(cache, name, digest(run.fingerprint(), run.periodic, run.types))
+        entry = Entry(cache, name, digest(run.fingerprint(), run.periodic, run.types, *run.walls))
         if (arrays := entry.load()) is None:
             entry.save(arrays := vars(_describe(run, device)))
         return Description(**arrays)
