@@ -60,7 +60,9 @@ def test_the_exponent_is_that_of_a_power_law_and_none_in_a_crystal(name):
     run, r = run_of(shaken(*triangular(48), 0.08)), np.arange(120) + 0.5
     assert abs(value(name, run)) < 0.05
     for curve, expected in [(r**-0.25, 0.25), (r**-1.5, 1.5), (np.cos(r / 20), np.nan)]:
-        assert_allclose(OBSERVABLES[name].value(Average(curve, r, run, Options())), expected, rtol=0.01)
+        assert_allclose(
+            OBSERVABLES[name].value(Average(curve, 1 + 0 * r, r, run, Options())), expected, rtol=0.01
+        )
 
 
 def test_a_crystal_between_walls_is_ordered_at_all_distances():
