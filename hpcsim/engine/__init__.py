@@ -1,7 +1,7 @@
 """Langevin dynamics on a device: no files and no MPI."""
 
 from hpcsim.engine.launch import runs_that_fit
-from hpcsim.engine.recording import OBSERVABLES
+from hpcsim.engine.recording import OBSERVABLES, observables_of
 from hpcsim.engine.simulation import Simulation, pair_forces
 from hpcsim.engine.spec import INTEGRATORS, RunSpec
 from hpcsim.engine.state import State
@@ -18,6 +18,7 @@ __all__ = [
     "Simulation",
     "State",
     "Tuning",
+    "observables_of",
     "pair_forces",
     "runs_that_fit",
     "stream",

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hpcsim.backends import Array, Backend
 from hpcsim.engine import tuning as tune
 from hpcsim.engine.ramps import Moments
-from hpcsim.engine.state import State, state_rows
+from hpcsim.engine.state import State
 from hpcsim.engine.tables import LAUNCH, PROGRESS, STOP, TOTALS, Status, System, total_values
 from hpcsim.engine.tuning import Tuning
 from hpcsim.errors import DeviceError
@@ -74,6 +74,7 @@ class Output:
     forces: Array | None  # force and energy of each particle, in its system's `energy_unit`
     energy: NDArray[np.float64]  # per particle
     virial: NDArray[np.float64]  # the sum of r . F over pairs
+    wall_force: NDArray[np.float64]  # on all walls together
     halvings: NDArray[np.int64]
 
 
@@ -132,15 +133,16 @@ def advance(
     energy_units = np.repeat([leg.system.energy_unit for leg in legs], np.diff(first_frames))
     energy = total_values(totals["energy"]) * energy_units / system.n
     virial = total_values(totals["virial"]) * energy_units
+    wall_force = total_values(totals["wall_force"]) * energy_units
     coordinates = arrays["positions"], arrays["images"], arrays["headings"], arrays["forces"]
-    return Output(arrivals, *coordinates, energy, virial, totals["halvings"])
+    return Output(arrivals, *coordinates, energy, virial, wall_force, totals["halvings"])
 
 
 def runs_that_fit(backend: Backend, system: System) -> int:
     """How many such runs the device has memory for at once. Raises `DeviceError` if it has none."""
     lists = tune.choose_lists(system, None)
     layout = tune.lay_out(backend, system, math.prod(lists.cells), lists.capacity, 1, Tuning())
-    states = _STATE_COPIES * 4 * state_rows(system.dim) * system.n
+    states = _STATE_COPIES * 4 * system.fields.stored_rows * system.n
     return _times_that_fit(backend, layout.scratch_bytes + states, layout, system.n)
 
 
@@ -198,9 +200,7 @@ def _launch(
     launch["n"], launch["padded"], launch["capacity"] = system.n, layout.padded, layout.capacity
     launch["max_stops"], launch["team_blocks"] = max_stops, blocks
     driver = "engine/grid.cu" if blocks > 1 else "engine/replica.cu"
-    kernel = backend.kernel(
-        driver, "advance", prelude=system.interaction.source(), together=blocks > 1, **layout.defines
-    )
+    kernel = backend.kernel(driver, "advance", prelude=system.source, together=blocks > 1, **layout.defines)
     kernel(len(progress) * blocks, launch, threads=layout.threads, shared=layout.shared_bytes)
     return backend.to_host(on_device).view(PROGRESS)
 

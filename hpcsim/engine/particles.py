@@ -1,4 +1,4 @@
-"""A user's own particles, checked: positions, species, activity and headings."""
+"""The particles that a run starts with: the model's, or a user's own, checked."""
 
 import warnings
 from dataclasses import replace
@@ -6,10 +6,30 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hpcsim.engine.state import State, as_floats
+from hpcsim.engine.fields import Fields
+from hpcsim.engine.state import State, as_floats, as_fractions
 from hpcsim.errors import InputError
 from hpcsim.models import Model
 from hpcsim.models.interaction import Floats
+from hpcsim.models.starts import STARTS
+
+
+def first_state(model: Model, start: str, rng: np.random.Generator, positions: ArrayLike | None) -> State:
+    """The model's particles with random headings, at these positions or else those of the named start."""
+    fields, headings = Fields.of(model), rng.standard_normal((model.n, model.dim))
+    if positions is None:
+        fractions = STARTS[start](model, rng)
+    else:
+        fractions = as_fractions(positions, model.box, model.wall_axes, model.n)
+    return State.create(
+        fields,
+        fractions,
+        species=model.interaction.species,
+        types=model.types,
+        active=model.active,
+        headings=headings / np.sqrt(model.dim) if fields.fluctuating else headings,
+        diameters=model.particle_diameters,
+    )
 
 
 def as_types(types: ArrayLike, n: int, species: int) -> NDArray[np.int32]:
@@ -45,16 +65,29 @@ def _as_headings(headings: ArrayLike, n: int, dim: int) -> Floats:
 
 
 def with_own_particles(
-    start: State, model: Model, types: ArrayLike | None, active: ArrayLike | None, headings: ArrayLike | None
+    start: State,
+    model: Model,
+    types: ArrayLike | None,
+    active: ArrayLike | None,
+    headings: ArrayLike | None,
+    diameters: Floats | None = None,
 ) -> State:
     """A run's first state, with whichever of these are given in place of the model's."""
-    if types is None and active is None and headings is None:
+    if types is None and active is None and headings is None and diameters is None:
         return start
     species = model.interaction.species
     own_types = model.types if types is None else as_types(types, model.n, species)
     own_active = model.active_among(own_types) if active is None else _as_active(active, model.n)
     own_headings = start.headings if headings is None else _as_headings(headings, model.n, model.dim)
-    state = State.create(start.fractions + start.images, own_types, species, own_active, own_headings)
+    state = State.create(
+        start.fields,
+        start.fractions + start.images,
+        species=species,
+        types=own_types,
+        active=own_active,
+        headings=own_headings,
+        diameters=start.diameters if diameters is None else diameters,
+    )
     return state if state.fits(model) else replace(state, own_species=species)
 
 
@@ -63,7 +96,7 @@ def warn_if_rows_decide(model: Model, *, types_given: bool, active_given: bool) 
     missing = []
     if not types_given and model.types.any():
         missing.append("types")
-    if not active_given and model.f and 0 < model.active.sum() < model.n:
+    if not active_given and model.strongest_propulsion and 0 < model.active.sum() < model.n:
         missing.append("active")
     if missing:
         warnings.warn(

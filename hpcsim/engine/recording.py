@@ -8,10 +8,15 @@ from numpy.typing import NDArray
 
 from hpcsim.backends import Backend
 from hpcsim.engine.launch import Leg, Output
+from hpcsim.models import Model
 from hpcsim.models.interaction import Floats
 from hpcsim.structure import psi6_order
 
 OBSERVABLES = ("energy", "pressure", "psi6", "dt")
+
+
+def observables_of(model: Model) -> list[str]:
+    return [*OBSERVABLES, "wall_pressure"] if model.walls else list(OBSERVABLES)
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Recording:
 
     `energy` is per particle. `pressure` is density times temperature plus the virial of the pair forces,
     with no swim term. `psi6` is |mean q6|^2, or NaN in 3D and where soft particles coincide. `dt` is the
-    shortest step since the frame before.
+    shortest step since the frame before. `wall_pressure` is the force on the walls over their area.
     """
 
     positions: NDArray[np.float32]
@@ -45,6 +50,10 @@ def record(backend: Backend, legs: Sequence[Leg], output: Output) -> list[Record
             "psi6": psi6[span],
             "dt": system.dt / 2.0 ** output.halvings[span],
         }
+        if walls := system.landscape.walls:
+            boxes = leg.boxes(count)
+            area = sum(2 * boxes.prod(axis=1) / boxes[:, axis] for axis in walls)
+            observables["wall_pressure"] = output.wall_force[span] / area
         own_headings = None if headings is None else headings[span]
         recordings.append(Recording(positions[span], images[span], own_headings, observables))
     return recordings
@@ -59,8 +68,15 @@ def _psi6(backend: Backend, legs: Sequence[Leg], output: Output) -> Floats:
     boxes = np.zeros((frames, dim))  # and zero they stay where a run failed before the frame
     for leg, arrival in zip(legs, output.arrivals, strict=True):
         boxes[arrival.frames] = leg.boxes(arrival.frames.stop - arrival.frames.start)
+    periodic = [axis not in legs[0].system.landscape.walls for axis in range(dim)]
     ends = np.flatnonzero(np.diff(boxes[:, 0] > 0, prepend=False, append=False))
     for start, stop in ends.reshape(-1, 2):
-        order = psi6_order(output.positions[start:stop], boxes[start:stop], device=backend.kind, check=False)
+        order = psi6_order(
+            output.positions[start:stop],
+            boxes[start:stop],
+            periodic=periodic,
+            device=backend.kind,
+            check=False,
+        )
         values[start:stop] = backend.to_host(order)
     return values

@@ -27,7 +27,7 @@ def force_limit(model: Model, dt: float) -> float:
     """The force at which a run has blown up. It also sets the grid on which forces are summed."""
     allowed = step_range(model)
     limit = 0.25 * allowed.length / max(dt, math.sqrt(dt * allowed.accurate))  # a short step raises it slowly
-    if not (model.temperature or model.f * model.active_fraction) or _resolves_forces(model, limit):
+    if not (model.temperature or model.strongest_propulsion) or _resolves_forces(model, limit):
         return limit  # With no heat and no propulsion, only the start says how large forces get.
     return _coarsest_force_grid(model) * _LIMIT_IN_GRID_STEPS
 
@@ -39,7 +39,7 @@ def _pair_force(model: Model, largest_force: float) -> float:
 def _coarsest_force_grid(model: Model, largest_force: float = 0.0) -> float:
     if not (force := _pair_force(model, largest_force)):
         return math.inf
-    drive = max(force, model.f * (model.active_fraction > 0))
+    drive = max(force, model.strongest_propulsion)
     return max(drive / _PAIR_FORCE, step_range(model).thermal_force / _THERMAL_FORCE)
 
 
@@ -53,7 +53,8 @@ def is_resolved(spec: RunSpec, largest_force: float = 0.0) -> bool:
     system = spec.system
     if not _resolves_forces(spec.model, system.force_limit, largest_force):
         return False
-    position_grid = max(system.box[0] * (species_mask(system.interaction.species) + 1), system.box[1]) / 2**32
+    first, *others = system.period
+    position_grid = max(first * (species_mask(system.interaction.species) + 1), *others) / 2**32
     if math.sqrt(2 * system.temperature * system.dt) >= _NOISE * position_grid:
         return True
     if system.propulsion:

@@ -15,6 +15,7 @@ from hpcsim.engine.tables import Status, System
 from hpcsim.engine.tuning import Tuning
 from hpcsim.errors import InputError, SimulationError
 from hpcsim.models import Model
+from hpcsim.models.diameters import Sizes, checked
 from hpcsim.models.interaction import Floats
 
 _WORK_A_LAUNCH = 5e7  # for each core or multiprocessor in use; Ctrl-C takes effect between launches
@@ -60,10 +61,12 @@ class Simulation:
         elif not (isinstance(state, State) and state.fits(model)):
             raise InputError(
                 "state should be that of a simulation with as many particles of each species, and as many "
-                "active ones. To carry over only the positions, pass positions= alone."
+                "active ones, and with the same walls, diameters and kind of propulsion. To carry over only "
+                "the positions, pass positions= alone."
             )
         self.model, self.box, self.device = model, model.box, self._backend.name
         self.types, self.active = state.types(model.interaction.species), state.active
+        self.diameters = state.diameters
         if self.active.sum() != model.active.sum():  # the step must suit the particles that are active
             actual = model.model_copy(update={"active_fraction": float(self.active.mean())})
             self._spec = replace(self._spec, model=actual, dt=choose_step(actual, dt, integrator))
@@ -134,7 +137,10 @@ class Simulation:
 
     @property
     def headings(self) -> Floats:
-        """(N, dim) unit vectors. Passive particles have one too, which has no effect."""
+        """(N, dim) vectors of length 1, or with Ornstein-Uhlenbeck propulsion of mean square 1.
+
+        Passive particles have one too, which has no effect.
+        """
         return self.state.headings
 
     @property
@@ -149,23 +155,42 @@ def pair_forces(
     box: ArrayLike | None = None,
     types: ArrayLike | None = None,
     device: str = "auto",
+    *,
+    diameters: ArrayLike | None = None,
 ) -> tuple[Floats, Floats]:
     """Each particle's force (N, dim) and energy (N,), which is half that of each pair that it is in.
 
-    `box` holds the edge lengths and `types` the species, from 0. Both default to the model's.
+    Both include the model's walls and external potential. `box` holds the edge lengths and `types` the
+    species, from 0. These and `diameters` default to the model's.
     """
     check_model(model)
     interaction, edges = model.interaction, as_floats("box", model.box if box is None else box)
     if edges.shape not in ((2,), (3,)) or not (np.isfinite(edges) & (edges > 0)).all():
         raise InputError(f"box should be two or three positive edge lengths, not {edges.tolist()}")
-    interaction.check_box(edges, "use a larger box or a shorter cutoff", "use a smaller one")
-    fractions = as_fractions(positions, edges)
+    if (model.walls or model.external) and len(edges) != model.dim:
+        raise InputError(f"box should have the model's {model.dim} edges, not {edges.tolist()}")
+    fractions = as_fractions(positions, edges, model.wall_axes)
     n = len(fractions)
+    given = model.particle_diameters if diameters is None else diameters
+    sizes = None if given is None else checked(given, n)
+    if sizes is not None:
+        interaction = replace(interaction, sizes=Sizes.of(sizes, len(edges)))
+        interaction.check_sizes()
+    interaction.check_box(edges, "use a larger box or a shorter cutoff", "use a smaller one")
     default = model.types if model.minorities else np.zeros(n)
     species = as_types(default if types is None else types, n, interaction.species)
     warn_if_rows_decide(model, types_given=types is not None, active_given=True)
-    state = State.create(fractions, species, interaction.species, np.zeros(n, int), np.ones_like(fractions))
-    return _forces(backends.get(device), System(interaction, n, edges), state)
+    system = System(interaction, n, edges, model.landscape)
+    state = State.create(
+        system.fields,
+        fractions,
+        species=interaction.species,
+        types=species,
+        active=np.zeros(n, int),
+        headings=np.ones_like(fractions),
+        diameters=sizes,
+    )
+    return _forces(backends.get(device), system, state)
 
 
 def _forces(backend: backends.Backend, system: System, state: State) -> tuple[Floats, Floats]:

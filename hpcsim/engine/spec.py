@@ -12,10 +12,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpcsim.engine.particles import first_state
 from hpcsim.engine.resolution import check_resolved, force_limit
 from hpcsim.engine.schedule import EVEN, Period, Schedule
 from hpcsim.engine.stages import Stage, probes
-from hpcsim.engine.state import State, as_fractions
+from hpcsim.engine.state import State
 from hpcsim.engine.tables import System
 from hpcsim.errors import InputError
 from hpcsim.models import Model
@@ -208,7 +209,7 @@ class RunSpec:
         """A generous bound on how often a particle crosses the box: ten times what a free one would do."""
         time = self.total_steps(frames) * max(period.clock.dt for period in self.schedule.periods)
         models = [self.model, *(each for stage in self.stages for each in stage.probes(self.model))]
-        speed = max(model.f * (model.active_fraction > 0) for model in models)
+        speed = max(model.strongest_propulsion for model in models)
         distance = speed * time + math.sqrt(2 * max(model.temperature for model in models) * time)
         return 10 * distance / min(float(model.box.min()) for model in models)
 
@@ -250,26 +251,9 @@ class RunSpec:
         return system_at
 
     def _system_of(self, model: Model, dt: float, limit: float) -> System:
-        return System(
-            model.interaction,
-            model.n,
-            model.box,
-            key=(int.from_bytes(self._digest[:4], "little"), int.from_bytes(self._digest[4:8], "little")),
-            dt=dt,
-            temperature=model.temperature,
-            propulsion=model.f * (model.active_fraction > 0),
-            rotational_diffusion=model.rotational_diffusion,
-            memory=INTEGRATORS[self.integrator][0],
-            force_limit=limit,
-        )
+        key = int.from_bytes(self._digest[:4], "little"), int.from_bytes(self._digest[4:8], "little")
+        return System.of(model, key=key, dt=dt, memory=INTEGRATORS[self.integrator][0], force_limit=limit)
 
     def initial_state(self, positions: ArrayLike | None = None) -> State:
-        model = self.model
         rng = np.random.default_rng(int.from_bytes(self._digest[8:], "little"))
-        headings = rng.standard_normal((model.n, model.dim))
-        fractions = (
-            STARTS[self.start](model, rng)
-            if positions is None
-            else as_fractions(positions, model.box, model.n)
-        )
-        return State.create(fractions, model.types, self.system.interaction.species, model.active, headings)
+        return first_state(self.model, self.start, rng, positions)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hpcsim.engine.fields import Fields
 from hpcsim.errors import DataError, InputError
 from hpcsim.models import Model
 from hpcsim.models.interaction import Floats
@@ -14,10 +15,6 @@ from hpcsim.models.interaction import Floats
 _HEADER = struct.Struct("<QII")
 _TRAILER = struct.Struct("<dQdI")  # only in the states of a `Simulation`: the clock, and `own_species`
 _UNITS = 2.0**32
-
-
-def state_rows(dim: int) -> int:
-    return 2 * dim + (1 if dim == 2 else 3) + 1
 
 
 def species_mask(species: int) -> int:
@@ -39,9 +36,10 @@ class Clock:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """`words` has one column a particle, and the rows of `StateRow` in kernels/engine/run.cuh."""
+    """`words` has one column a particle, and the rows of `fields.stored`."""
 
     words: NDArray[np.uint32]
+    fields: Fields
     step: int = 0
     retries: int = 0  # halvings of the time step so far
     deepest: int = 0  # the most halvings at once since the last frame
@@ -50,24 +48,41 @@ class State:
 
     @classmethod
     def create(
-        cls, fractions: Floats, types: ArrayLike, species: int, active: ArrayLike, headings: Floats
+        cls,
+        fields: Fields,
+        fractions: Floats,
+        *,
+        species: int,
+        types: ArrayLike,
+        active: ArrayLike,
+        headings: Floats,
+        diameters: Floats | None,
     ) -> Self:
-        """From unwrapped positions in box edges, and headings of any length."""
-        dim = fractions.shape[1]
-        fixed = np.rint(fractions.T * _UNITS).astype(np.int64)
+        """From unwrapped positions in box edges. Only fluctuating headings keep their length."""
+        fixed = np.rint((fractions / fields.periods).T * _UNITS).astype(np.int64)
         fixed[0] = fixed[0] & ~species_mask(species) | np.asarray(types)
-        if dim == 2:
-            turned = np.rint(np.arctan2(headings[:, 1], headings[:, 0]) / (2 * np.pi) * _UNITS).astype(
-                np.int64
-            )
+        turned: NDArray[np.integer]
+        if fields.heading_is_angle:
+            angles = np.arctan2(headings[:, 1], headings[:, 0])
+            turned = np.rint(angles / (2 * np.pi) * _UNITS).astype(np.int64)
         else:
-            turned = (headings.T / np.linalg.norm(headings, axis=1)).astype(np.float32).view(np.int32)
-        return cls(np.vstack([fixed, fixed >> 32, turned, np.asarray(active)]).astype(np.uint32, order="C"))
+            turned = _bits(headings.T / (1 if fields.fluctuating else np.linalg.norm(headings, axis=1)))
+        values = {"position": fixed, "image": fixed >> 32, "heading": turned, "active": np.asarray(active)}
+        if diameters is not None:
+            values["diameter"] = _bits(diameters)
+        words = np.zeros((fields.stored_rows, len(fractions)), np.uint32)
+        for name, rows in values.items():
+            words[fields.stored[name]] = rows
+        return cls(words, fields)
 
     def fits(self, model: Model) -> bool:
         """Whether these are the model's particles, in any order, or the user's own of the same species."""
         species = model.interaction.species
-        if self.words.shape != (state_rows(model.dim), model.n):
+        if self.fields != Fields.of(model) or self.words.shape[1] != model.n:
+            return False
+        if (own := model.particle_diameters) is not None and (
+            np.sort(own) != np.sort(self._floats("diameter"))
+        ).any():
             return False
         if self.own_species:
             return self.own_species == species
@@ -81,35 +96,40 @@ class State:
         return self.clock if self.clock.dt == dt else Clock(self.clock.time_at(self.step), self.step, dt)
 
     def types(self, species: int) -> NDArray[np.int32]:
-        return (self.words[0] & species_mask(species)).astype(np.int32)
+        return (self._rows("position")[0] & species_mask(species)).astype(np.int32)
 
     @property
     def active(self) -> NDArray[np.bool_]:
-        return self.words[-1].astype(bool)
+        return np.asarray(self._rows("active")[0], bool)
 
     @property
-    def dim(self) -> int:
-        return 2 if len(self.words) == state_rows(2) else 3
+    def diameters(self) -> Floats | None:
+        return self._floats("diameter")[0] if self.fields.sized else None
 
     @property
     def fractions(self) -> Floats:
-        return self.words[: self.dim].T / _UNITS
+        return self._rows("position").T / _UNITS * self.fields.periods
 
     @property
     def images(self) -> NDArray[np.int32]:
-        return self.words[self.dim : 2 * self.dim].view(np.int32).T
+        return self._rows("image").view(np.int32).T
 
     @property
     def headings(self) -> Floats:
-        rows = self.words[2 * self.dim : -1]
-        if self.dim == 3:
-            return rows.view(np.float32).T.astype(np.float64)
-        angle = rows[0] * (2 * np.pi / _UNITS)
+        if not self.fields.heading_is_angle:
+            return self._floats("heading").T
+        angle = self._rows("heading")[0] * (2 * np.pi / _UNITS)
         return np.stack([np.cos(angle), np.sin(angle)], axis=1)
+
+    def _rows(self, name: str) -> NDArray[np.uint32]:
+        return self.words[self.fields.stored[name]]
+
+    def _floats(self, name: str) -> Floats:
+        return self._rows(name).view(np.float32).astype(np.float64)
 
     @staticmethod
     def nbytes(model: Model) -> int:
-        return _HEADER.size + 4 * state_rows(model.dim) * model.n
+        return _HEADER.size + 4 * Fields.of(model).stored_rows * model.n
 
     def to_bytes(self) -> bytes:
         trailer = _TRAILER.pack(*astuple(self.clock), self.own_species) if self.clock else b""
@@ -125,9 +145,13 @@ class State:
         words = np.frombuffer(data[_HEADER.size : size], np.uint32).reshape(-1, model.n).copy()
         step, retries, deepest = _HEADER.unpack_from(data)
         if len(data) == size:
-            return cls(words, step, retries, deepest)
+            return cls(words, Fields.of(model), step, retries, deepest)
         *clock, own_species = _TRAILER.unpack_from(data, size)
-        return cls(words, step, retries, deepest, Clock(*clock), own_species)
+        return cls(words, Fields.of(model), step, retries, deepest, Clock(*clock), own_species)
+
+
+def _bits(values: Floats) -> NDArray[np.int32]:
+    return values.astype(np.float32).view(np.int32)
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
@@ -137,11 +161,17 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
         raise InputError(f"{name} should be a rectangular array of numbers, not {values!r:.60}") from None
 
 
-def as_fractions(positions: ArrayLike, box: Floats, n: int | None = None) -> Floats:
+def as_fractions(positions: ArrayLike, box: Floats, walls: tuple[int, ...], n: int | None = None) -> Floats:
     """A user's positions, checked, in units of the box's edges."""
     array = as_floats("positions", positions)
     if array.ndim != 2 or not len(array) or array.shape != (n or len(array), len(box)):
         raise InputError(f"positions should have the shape ({n or 'N'}, {len(box)}), not {array.shape}")
     if not (np.abs(array / box) < 2**30).all():
         raise InputError("positions should be finite, and within 2^30 edges of the box")
+    for axis in walls:
+        if len(outside := np.flatnonzero((array[:, axis] <= 0) | (array[:, axis] >= box[axis]))):
+            raise InputError(
+                f"particles {outside[:6].tolist()} are not between the walls at "
+                f"{'xyz'[axis]} = 0 and {box[axis]:.6g}"
+            )
     return array / box

@@ -4,13 +4,16 @@ import enum
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hpcsim.engine.fields import Fields
 from hpcsim.geometry import ball_volume, close_packed_spacing
+from hpcsim.models import Model
 from hpcsim.models.interaction import Floats, Interaction
+from hpcsim.models.landscape import Landscape
 
 WORK_ARRAYS = 8
 
@@ -28,7 +31,7 @@ def _fields(kind: str, names: str) -> list[tuple[str, str]]:
 
 STOP = np.dtype([("step", "u8"), ("frame", "i8"), *_fields("i4", "row stale")])
 TOTAL = np.dtype(_fields("i8", "high low"))
-TOTALS = np.dtype([("energy", TOTAL), ("virial", TOTAL), ("halvings", "i8")])
+TOTALS = np.dtype([("energy", TOTAL), ("virial", TOTAL), ("wall_force", TOTAL), ("halvings", "i8")])
 PROGRESS = np.dtype(
     [
         ("step", "u8"),
@@ -58,23 +61,75 @@ class System:
     interaction: Interaction
     n: int
     box: Floats
+    landscape: Landscape
     key: tuple[int, int] = (0, 0)
     dt: float = 0.0
     temperature: float = 0.0
-    propulsion: float = 0.0
+    propulsions: tuple[float, ...] = (0.0,)  # one for all species, or one for each
     rotational_diffusion: float = 0.0
+    tumble_rate: float = 0.0
+    chirality: float = 0.0
+    fluctuating: bool = False  # whether the propulsion is Ornstein-Uhlenbeck
     memory: float = 0.0
     force_limit: float = 1.0
     given_energy_unit: float | None = None  # one for all moments of a ramp
+
+    @classmethod
+    def of(cls, model: Model, *, key: tuple[int, int], dt: float, memory: float, force_limit: float) -> Self:
+        propulsions = model.propulsion_by_species * (model.active_fraction > 0)
+        by_species = any(own is not None for own in model.own_propulsions)
+        return cls(
+            model.interaction,
+            model.n,
+            model.box,
+            model.landscape,
+            key=key,
+            dt=dt,
+            temperature=model.temperature,
+            propulsions=tuple((propulsions if by_species else propulsions[:1]).tolist()),
+            rotational_diffusion=model.rotational_diffusion,
+            tumble_rate=model.tumble_rate,
+            chirality=model.chirality,
+            fluctuating=Fields.of(model).fluctuating,
+            memory=memory,
+            force_limit=force_limit,
+        )
 
     @property
     def dim(self) -> int:
         return len(self.box)
 
+    @property
+    def propulsion(self) -> float:
+        """The strongest."""
+        return max(self.propulsions)
+
+    @functools.cached_property
+    def fields(self) -> Fields:
+        return Fields(self.dim, self.landscape.walls, self.fluctuating, self.interaction.sizes is not None)
+
+    @property
+    def period(self) -> Floats:
+        """The box of the kernels, which their cells cover."""
+        return self.box * self.fields.periods
+
+    @functools.cached_property
+    def source(self) -> str:
+        """The kernel text that comes before a driver's. What a system does not use is not compiled."""
+        macros = {
+            "TUMBLES": self.tumble_rate != 0,
+            "CHIRAL": self.chirality != 0,
+            "BY_SPECIES": len(self.propulsions) > 1,
+            "EXTERNAL": self.landscape.external is not None,
+            "EXTERNAL_PARAMETERS": self.landscape.parameters.shape[1],
+        }
+        lines = [f"#define {name} {int(value)}" for name, value in macros.items()]
+        return "\n".join([*lines, self.fields.source(), self.interaction.source(), self.landscape.source()])
+
     @functools.cached_property
     def shape(self) -> tuple[Any, ...]:
         """Systems of one shape can share a launch."""
-        return self.n, self.dim, self.interaction.parameters.shape, self.interaction.source()
+        return self.n, self.dim, self.interaction.parameters.shape, self.source
 
     def neighbors(self, radius: float) -> float:
         """The mean number of particles within `radius` of one, in a uniform system."""
@@ -82,7 +137,7 @@ class System:
 
     @functools.cached_property
     def step_cost(self) -> float:
-        return self.n * (12 + self.neighbors(self.interaction.range)) / 24
+        return self.n * (12 + self.neighbors(self.interaction.usual_range)) / 24
 
     @functools.cached_property
     def energy_unit(self) -> float:
@@ -93,7 +148,7 @@ class System:
         if self.given_energy_unit:
             return self.given_energy_unit
         spacing = close_packed_spacing(self.n / math.prod(self.box), self.dim)
-        length, strength = min(spacing, self.interaction.range), self.interaction.strength(spacing)
+        length, strength = min(spacing, self.interaction.usual_range), self.interaction.strength(spacing)
         collisions = max(self.temperature, self.propulsion * length)  # far above a dilute gas's usual energy
         typical = max(strength.energy, strength.force * length, collisions / 1024)
         if typical == 0 or 2**-6 <= typical <= 2**20:
@@ -106,16 +161,22 @@ class System:
         motion = [
             self.dt,
             self.temperature,
-            self.propulsion,
             self.rotational_diffusion,
+            self.tumble_rate,
+            self.chirality,
+            self.landscape.wall_stiffness,
+            pair.non_additivity,
             self.memory,
             self.force_limit,
         ]
         reach2 = np.where(pair.cutoffs, pair.cutoffs + skin, 0) ** 2
+        shifts = np.full_like(pair.cutoffs, pair.shifted) if pair.sizes else pair.shifts
         parts = [
             np.array(self.key, "u4"),
-            np.array([*self.box, *motion, 1 / self.energy_unit, pair.range + skin, skin], "f4"),
+            np.array([*self.period, *motion, 1 / self.energy_unit, pair.range + skin, skin], "f4"),
+            np.broadcast_to(self.propulsions, pair.species).astype("f4"),
+            self.landscape.parameters.T.astype("f4"),
             np.array(cells, "i4"),
-            np.dstack([pair.cutoffs**2, reach2, pair.shifts, pair.parameters]).astype("f4"),
+            np.dstack([pair.cutoffs**2, reach2, shifts, pair.parameters]).astype("f4"),
         ]
         return b"".join(part.tobytes() for part in parts)

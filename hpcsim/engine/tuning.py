@@ -43,7 +43,7 @@ def _best_skin(system: System, spacing: float) -> float:
     lead = math.sqrt(2 * math.log(system.n + 10))  # of the fastest particle over the rms displacement
     diffusive = 2 * system.temperature * system.dt * (2 * lead / skins) ** 2
     rebuilds = np.maximum(diffusive, system.propulsion * system.dt / skins)  # a step
-    lengths = np.array([system.neighbors(system.interaction.range + skin) for skin in skins])
+    lengths = np.array([system.neighbors(system.interaction.usual_range + skin) for skin in skins])
     return float(skins[np.argmin((10 + lengths) * (1 + _REBUILD_COST[system.dim] * rebuilds))])
 
 
@@ -54,10 +54,12 @@ def choose_lists(system: System, skin: float | None) -> Lists:
     reach = 1.001 * (cutoff + skin)
     # Cells hold about one particle, so a dilute system needs no more memory than a dense one.
     width = max(reach, spacing)
-    across = [max(1, int(edge / width)) for edge in system.box[1:]]
-    along = max(1, min(int(5 * system.box[0] / reach), system.n // math.prod(across)))
+    across = [max(1, int(edge / width)) for edge in system.period[1:]]
+    most = system.n * math.prod(system.fields.periods)  # Those beyond a wall are empty.
+    along = max(1, min(int(5 * system.period[0] / reach), most // math.prod(across)))
     cells = (along, *across)
-    capacity = min(int(1.25 * system.neighbors(reach)) + 8, system.n) if cutoff else 1
+    widest = 1.001 * ((cutoff + system.interaction.usual_range) / 2 + skin)  # of the largest particle
+    capacity = min(int(1.25 * system.neighbors(widest)) + 8, system.n) if cutoff else 1
     return Lists(skin, cells, capacity, system.row(skin, cells))
 
 
@@ -99,7 +101,7 @@ def lay_out(
     padded = _round_up(n + 16, _WARP)  # whole tiles, and room for lanes that read past the end
     capacity = _round_up(capacity, GROUP)
     entry_bytes = 2 if n <= 2**16 else 4
-    point_bytes, field_bytes = (8, 4 * 4) if dim == 2 else (16, 4 * 7)
+    point_bytes, field_bytes = 8 if dim == 2 else 16, 4 * system.fields.working_rows
     arrays = {
         "POINTS": 2 * point_bytes * padded,
         "CELLS": 4 * (cells + 1),

@@ -22,6 +22,7 @@ __all__ = [
     "first_release",
     "followers",
     "restore",
+    "with_later_parameters",
 ]
 
 KINDS: dict[str, type[Model]] = {"yukawa": Yukawa, "kob-andersen": KobAndersen, "wca": WCA, "custom": Custom}
@@ -48,6 +49,14 @@ def restore(params: Mapping[str, Any]) -> Model:
     if "lattice" in model.model_fields_set:
         return model
     return model.model_copy(update={"lattice": roomiest_lattice(model.n, model.dim)})
+
+
+def with_later_parameters(params: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A simulated run's stored parameters, and the values that it has of those that were added since."""
+    if first_release(params):
+        return restore(params).params
+    later = (name for name in Model.model_fields if name not in params)
+    return {**params, **{name: Model.model_fields[name].default for name in later}}
 
 
 def first_release(params: Mapping[str, Any]) -> bool:

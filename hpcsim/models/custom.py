@@ -4,24 +4,16 @@ import itertools
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, model_validator
+from pydantic import model_validator
 
 from hpcsim.models import expression
 from hpcsim.models.base import FIRST_PARAMETERS, Count, Fraction, Model, NotNegative, Positive
-from hpcsim.models.interaction import Floats, Interaction
+from hpcsim.models.interaction import PAIR_SIZES, Floats, Interaction
 from hpcsim.models.lattices import TRIANGULAR_BOX
-from hpcsim.schema import suggest
+from hpcsim.models.named import LETTERS, OWN, external_keys, with_named_numbers
 
-_LETTERS = "abcd"
-# A stored potential may use a name that has since become a setting. Its value is held under this prefix.
-_OWN = "potential."
 # Pairs stop interacting just inside the cutoff, or rounding could make (1 - r / cutoff)^2.5 not a number.
 _INSIDE = 1 - 2e-6
-
-
-def _kernel_power(base: Floats, exponent: Floats) -> Floats:
-    """Kernels take such a power through a logarithm, even if the exponent happens to be whole."""
-    return np.where(base > 0, base, np.nan) ** exponent
 
 
 class Custom(Model):
@@ -30,9 +22,9 @@ class Custom(Model):
     Up to four species, A to D, are mixed by `fraction_b`, `fraction_c` and `fraction_d`. A suffix such as
     `_ab` sets a parameter, or the cutoff, for one pair of them. With `triangular`, the default 2D box fits a
     triangular crystal; without, it is square.
-    """
 
-    model_config = ConfigDict(extra="allow")
+    With diameters, `sigma`, `d1` and `d2` are the pair's and its particles', unless they have values.
+    """
 
     kind: Literal["custom"] = "custom"
     n: Count = 1936
@@ -47,6 +39,9 @@ class Custom(Model):
     fraction_b: Fraction = 0.0
     fraction_c: Fraction = 0.0
     fraction_d: Fraction = 0.0
+    f_b: NotNegative | None = None  # the propulsion of each species, if it is not f
+    f_c: NotNegative | None = None
+    f_d: NotNegative | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -56,27 +51,14 @@ class Custom(Model):
         names = (*expression.parse(values["potential"]).parameters, "cutoff")
         if taken := sorted(set(names) & set(cls.model_fields) & FIRST_PARAMETERS - {"cutoff", "temperature"}):
             raise ValueError(f"the potential uses '{taken[0]}', which is a setting of the model; rename it")
-        pairs = [a + b for a, b in itertools.combinations_with_replacement(_LETTERS, 2)]
+        pairs = [a + b for a, b in itertools.combinations_with_replacement(LETTERS, 2)]
         known = [*names, *(f"{name}_{pair}" for name in names for pair in pairs)]
         own = set(names) & cls.model_fields.keys() - FIRST_PARAMETERS
-        settings = {key: value for key, value in values.items() if key in cls.model_fields.keys() - own}
-        extra = {key: value for key, value in values.items() if key not in settings}
-        for key, value in extra.items():
-            if key not in known:
-                hint = suggest(key, [*cls.model_fields, *known])
-                raise ValueError(f"unknown key '{key}', which the potential does not use: {hint}")
-            if (
-                type(value) not in (int, float)
-                or not abs(value) < 1e30
-                or (key.startswith("cutoff_") and value < 0)
-            ):
-                raise ValueError(
-                    f"{key} = {value!r:.60}: should be a finite number, and a cutoff not negative"
-                )
-        return settings | {_OWN + key if key in own else key: float(value) for key, value in extra.items()}
-
-    def _as_params(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {key.removeprefix(_OWN): value for key, value in values.items()}
+        for letter in LETTERS[1:]:
+            if f"f_{letter}" in values.keys() - own and f"fraction_{letter}" not in values:
+                raise ValueError(f"f_{letter} is given, but no such species; add fraction_{letter} = ...")
+        known += [] if "external" in own else external_keys(values)
+        return with_named_numbers(values, cls.model_fields, known, own, "the potential")
 
     @property
     def minorities(self) -> tuple[float, ...]:
@@ -88,29 +70,27 @@ class Custom(Model):
         return super().dependent_defaults() | {"aspect": TRIANGULAR_BOX if fitted else 1.0}
 
     @property
-    def interaction(self) -> Interaction:
+    def pair_potential(self) -> Interaction:
         formula = expression.parse(self.potential)
 
-        def source() -> str:
+        def text(sizes: tuple[str, ...]) -> str:
             from hpcsim.models.codegen import kernel_text  # SymPy is slow to import
 
-            return kernel_text(formula)
+            return kernel_text(formula, sizes)
 
         def energy(r: Floats, *parameters: Any) -> Any:
-            values = dict(zip(formula.parameters, parameters, strict=False))
-            return formula.evaluate(np, np.float64, {"r": r, **values}, _kernel_power)
+            return formula.numbers({"r": r, **dict(zip(formula.parameters, parameters, strict=False))})
 
         names = formula.parameters or ("cutoff",)  # a kernel takes at least one
-        table = np.stack([self._by_pair(name) for name in names], axis=-1)
-        return Interaction(source, energy, table, self._by_pair("cutoff") * _INSIDE, self.shifted)
+        slots = {name: k for k, name in enumerate(names) if name in PAIR_SIZES and self._is_a_size(name)}
+        table = np.stack([self._by_pair(name, 1.0 if name in slots else None) for name in names], axis=-1)
+        return Interaction(text, energy, table, self._by_pair("cutoff") * _INSIDE, self.shifted, slots)
 
-    def _by_pair(self, name: str) -> Floats:
-        settings = self.model_dump(include={"cutoff", "temperature"})
-        params = settings | self._as_params(self.model_extra or {})
-        letters = _LETTERS[: len(self.minorities) + 1]
-        table = [
-            [params.get(f"{name}_{min(a, b)}{max(a, b)}", params.get(name)) for b in letters] for a in letters
-        ]
+    def _by_pair(self, name: str, default: float | None = None) -> Floats:
+        params = {"cutoff": self.cutoff, "temperature": self.temperature}
+        params |= {key.removeprefix(OWN): value for key, value in (self.model_extra or {}).items()}
+        letters, common = LETTERS[: len(self.minorities) + 1], params.get(name, default)
+        table = [[params.get(f"{name}_{min(a, b)}{max(a, b)}", common) for b in letters] for a in letters]
         if any(type(value) not in (int, float) for row in table for value in row):
             raise ValueError(f"the potential uses '{name}', which has no numerical value; add {name} = ...")
         return np.array(table, dtype=float)

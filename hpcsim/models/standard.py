@@ -29,7 +29,7 @@ class Yukawa(Model):
     rotational_diffusion: NotNegative = 3.5
 
     @property
-    def interaction(self) -> Interaction:
+    def pair_potential(self) -> Interaction:
         return interaction.yukawa(self.gamma, self.screening, self.cutoff)
 
     @property
@@ -59,6 +59,7 @@ class KobAndersen(Model):
     temperature: NotNegative = 0.5
     density: Positive = 1.2
     fraction_b: Fraction = 0.35
+    f_b: NotNegative | None = None  # the propulsion of B, if it is not f
     epsilon: NotNegative = 1.0
     cutoff: Positive = 2.5
     rotational_diffusion: NotNegative = 1.0
@@ -75,7 +76,7 @@ class KobAndersen(Model):
         return (self.fraction_b,)
 
     @property
-    def interaction(self) -> Interaction:
+    def pair_potential(self) -> Interaction:
         epsilon = self.epsilon * np.array([[1.0, 1.5], [1.5, 0.5]])
         return interaction.lennard_jones(epsilon, np.array([[1.0, 0.8], [0.8, 0.88]]), self.cutoff)
 
@@ -84,7 +85,8 @@ class WCA(Model):
     """Repulsive active Brownian particles: Lennard-Jones with epsilon = sigma = 1, cut at its minimum.
 
     peclet = 3 f / D_r with D_r = 3 T. It is set through T = f / peclet at a fixed f, so that particles
-    overlap equally at every Peclet number. The packing fraction counts discs or spheres of diameter sigma.
+    overlap equally at every Peclet number. The packing fraction counts discs or spheres of diameter sigma,
+    or of the particles' own diameters.
     """
 
     kind: Literal["wca"] = "wca"
@@ -103,8 +105,9 @@ class WCA(Model):
 
     @property
     def density(self) -> float:
-        return self.packing_fraction * 2 * self.dim / math.pi
+        diameter = self.sizes.typical if self.sizes else 1.0
+        return self.packing_fraction * 2 * self.dim / math.pi / diameter**self.dim
 
     @property
-    def interaction(self) -> Interaction:
+    def pair_potential(self) -> Interaction:
         return interaction.lennard_jones(np.ones((1, 1)), np.ones((1, 1)), 2 ** (1 / 6))

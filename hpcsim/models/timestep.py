@@ -2,19 +2,20 @@
 
 Both integrators are stable while dt k < 2, where k is the largest curvature of the energy. k is estimated
 twice: for the fastest mode of a close-packed crystal, and for two particles at their closest approach.
+Walls and an external potential add curvature of their own, and the latter presses particles together.
 """
 
 import functools
-import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from hpcsim.errors import InputError
-from hpcsim.geometry import ball_volume
+from hpcsim.geometry import ball_volume, close_packed_spacing
 from hpcsim.models.base import Model
 from hpcsim.models.interaction import Floats
+from hpcsim.models.survey import survey
 
 _INWARDS = np.geomspace(1, 0.01, 1000)  # distances at which a potential is probed, in cutoffs
 
@@ -26,54 +27,87 @@ class StepRange:
     length: float  # the distance over which forces change
     thermal_force: float  # by how much thermal motion changes a pair's force
     attraction: float  # the largest pull between two particles that fall together
+    filled: float  # the share of the box that the particles need
 
 
 @functools.lru_cache(maxsize=4096)
 def step_range(model: Model) -> StepRange:
-    interaction, f, temperature = model.interaction, model.f * (model.active_fraction > 0), model.temperature
+    interaction, f, temperature = model.interaction, model.strongest_propulsion, model.temperature
+    crowd = f * model.active_fraction  # active particles pile up and push together
+    # An Ornstein-Uhlenbeck swimmer is now and then far faster than its mean.
+    burst = 2.5 * f if model.propulsion == "ornstein-uhlenbeck" else f
     typical = rare = jump = thermal = attraction = 0.0
-    for pair in itertools.combinations_with_replacement(range(interaction.species), 2):
-        if cutoff := interaction.cutoffs[pair]:
-            r = cutoff * _INWARDS
-            with np.errstate(all="ignore"):
-                curve = _Curve(r, interaction.energy(r, *interaction.parameters[pair]) + 0 * r, model)
-                crowd = f * model.active_fraction  # active particles pile up and push together
-                typical = max(typical, curve.crystal(0), curve.collision(f, 5 * temperature))
-                rare = max(rare, curve.crystal(3 * crowd), curve.collision(f + 2 * crowd, 10 * temperature))
-                jump = max(jump, abs(curve.force[0]))
-                thermal = max(thermal, curve.force_rise(temperature))
-                attraction = max(attraction, curve.attraction())
+    with np.errstate(all="ignore"):
+        curves = [
+            _Curve(pair.cutoff * _INWARDS, pair.energy(pair.cutoff * _INWARDS), model, pair.scale)
+            for pair in interaction.curves()
+        ]
+        core = max((curve.closest(burst, 10 * temperature) / curve.scale for curve in curves), default=0.0)
+        filled = min(1.0, 1.1 * (core / close_packed_spacing(model.density, model.dim)) ** model.dim)
+        external = survey(model, burst + 2 * crowd, 10 * temperature, filled)
+        load = external.depth / max(core, 0.1 * model.spacing) if curves else 0.0  # on the lowest particles
+        for curve in curves:
+            typical = max(typical, curve.crystal(0), curve.collision(f, 5 * temperature))
+            push = burst + 2 * crowd + load
+            rare = max(rare, curve.crystal(3 * crowd + load), curve.collision(push, 10 * temperature))
+            jump = max(jump, abs(curve.force[0]))
+            thermal = max(thermal, curve.force_rise(temperature))
+            attraction = max(attraction, curve.attraction())
+        if model.walls:
+            # Two neighbours lean on a particle at a wall.
+            leaning = 2 * (crowd + load + max(curve.pressure for curve in curves)) if curves else 0.0
+            typical = max(typical, _wall_curvature(model, f, 5 * temperature))
+            rare = max(rare, _wall_curvature(model, burst + leaning, 10 * temperature))
     edge = float(model.box.min())
-    length = min(model.spacing, interaction.range or math.inf, edge / 2)
+    length = min(model.spacing, interaction.usual_range or math.inf, edge / 2)
+    turning = max(model.rotational_diffusion, model.tumble_rate, abs(model.chirality) / 4)
     accurate = 1 / max(
         rare / 0.8,
+        external.curvature / 0.8,
+        external.bottom_curvature / 0.02,
         2 * temperature / (0.04 * length) ** 2,
-        f / (0.02 * length),
+        max(f, external.force) / (0.02 * length),
+        turning * (f > 0) / 0.005,
         # On the sphere, headings turn too slowly by the fraction 5 D_r dt.
-        model.rotational_diffusion * (f > 0) / (0.005 if model.dim == 2 else 0.001),
+        model.rotational_diffusion * (f > 0 and model.dim == 3 and model.propulsion == "constant") / 0.001,
         # A force that ends abruptly makes pairs chatter across the cutoff, with the energy jump^2 dt.
         jump**2 / max(0.2 * temperature, 0.002 * length * jump, 1e-300),
         100,
     )
     # No step may carry a particle across a quarter of the box, or turn it by half a circle.
     rates = (
-        typical / 2,
+        max(typical, external.bottom_curvature, external.curvature / 2) / 2,
         2 * temperature / (edge / 48) ** 2,
-        f / (edge / 8),
-        model.rotational_diffusion / 0.1,
+        max(f, external.force) / (edge / 8),
+        turning / 0.1,
     )
     limit = 1 / max(*rates, 1e-12)
-    return StepRange(min(accurate, limit / 2), limit, length, max(thermal, temperature / length), attraction)
+    thermal_force = max(thermal, temperature / length)
+    return StepRange(min(accurate, limit / 2), limit, length, thermal_force, attraction, filled)
+
+
+def _wall_curvature(model: Model, push: float, heat: float) -> float:
+    """For the smallest particle, to which a wall is stiffest."""
+    radius = (model.sizes.smallest if model.sizes else 1.0) / 2
+    distance = radius * _INWARDS
+    curve = _Curve(distance, model.landscape.wall_energy(distance, radius), model, scale=math.inf)
+    if curve.closest(push, heat) == distance[-1]:
+        raise InputError(
+            f"wall_stiffness = {model.wall_stiffness:g} is too soft to hold these particles; "
+            f"{4 * (push + heat / radius) / radius:.0e} would do"
+        )
+    return curve.collision(push, heat) / 2
 
 
 class _Curve:
     """One pair's potential, sampled from the cutoff inwards."""
 
-    def __init__(self, r: Floats, energy: Floats, model: Model) -> None:
+    def __init__(self, r: Floats, energy: Floats, model: Model, scale: float = 1.0) -> None:
+        self.scale = scale  # of this pair's distances, over a typical pair's
         self.r, self.energy, self.dim, self.density = r, energy, model.dim, model.density
         self.force = -np.gradient(energy, r, edge_order=2)
         self.curvature = np.abs(np.gradient(self.force, r, edge_order=2))
-        self.contact = min(int(np.sum(r > model.spacing)), len(r) - 1)
+        self.contact = min(int(np.sum(r > model.spacing * scale)), len(r) - 1)
         self.pressure = max(0.0, self.force[self.contact])
 
     def crystal(self, push: float) -> float:
@@ -89,6 +123,10 @@ class _Curve:
     def collision(self, push: float, heat: float) -> float:
         """Two particles pressed together by their neighbours and by `push`, with the energy `heat`."""
         return 2 * float(self.curvature[: self._approach(self.pressure + push, heat) + 1].max())
+
+    def closest(self, push: float, heat: float) -> float:
+        """The distance that they then reach."""
+        return float(self.r[self._approach(self.pressure + push, heat)])
 
     def attraction(self) -> float:
         return float(-self.force[: self._approach(self.pressure, 0) + 1].min())

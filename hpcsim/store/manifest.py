@@ -67,8 +67,7 @@ class Entry:
     @functools.cached_property
     def all_params(self) -> Mapping[str, Any]:
         """With the parameters that models have gained since the run was stored."""
-        older = self.spec and models.first_release(self.params)
-        return models.restore(self.params).params if older else self.params
+        return models.with_later_parameters(self.params) if self.spec else self.params
 
     @property
     def model_identity(self) -> str:

@@ -113,7 +113,7 @@ def parse(text: str, first_release: bool = False) -> Study:
         raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed!r}.")
     base, blocks = _table(document, "model"), _blocks(document)
     for key, value in base.items():
-        if isinstance(value, list | dict):
+        if isinstance(value, list | dict) and key != "walls":
             raise InputError(f"[model] {key} takes one value. Put several values in a [[sweep]] block.")
     if melting and melting.tolerance:
         blocks, melting = tolerance.first_round(blocks, melting)

@@ -60,9 +60,13 @@ def _begin(
         if state is None and spec.origin:
             state = origins.first_state(spec)
         if state is None:
-            particles = particle_table(spec.model.types, spec.model.active)
+            particles = particle_table(
+                spec.model.types, spec.model.active, diameters=spec.model.particle_diameters
+            )
         else:
-            particles = particle_table(state.types(spec.model.interaction.species), state.active)
+            particles = particle_table(
+                state.types(spec.model.interaction.species), state.active, diameters=state.diameters
+            )
         writer = RunWriter(sink, storage, particles, run.restart, device, state.retries if state else 0)
         if run.restart.frames < run.frames:
             jobs.append(engine.Job(spec, run.frames, state))

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from hpcsim import engine
 from hpcsim.engine import RunSpec, State
 from hpcsim.errors import DataError, InputError
@@ -10,6 +12,7 @@ from hpcsim.store.folder import Folder
 from hpcsim.store.manifest import Entry
 from hpcsim.study import PlannedRun, Study, run_name
 from hpcsim.sweep.origins import Origins
+from hpcsim.trajectory import periodicity
 
 
 def run_specs(study: Study) -> dict[str, RunSpec]:
@@ -76,7 +79,10 @@ def _new_entry(identity: str, run: PlannedRun, spec: RunSpec, study: Study) -> E
         varying=run.varying,
         frames=run.frames,
         arrays=["positions", "images", "headings"] if run.settings["headings"] else ["positions", "images"],
-        observables=list(engine.OBSERVABLES),
+        observables=engine.observables_of(model),
+        periodic=np.asarray(periodicity([axis not in model.wall_axes for axis in range(model.dim)])).tolist(),
+        walls=list(model.wall_axes),
+        has_diameters=model.sizes is not None,
         settings=run.settings,
         spec=spec.record(),
         state_bytes=State.nbytes(model),

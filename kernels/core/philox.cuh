@@ -29,7 +29,9 @@ FN void normal_pair(U radius_bits, U angle, F& a, F& b) {
   b *= radius;
 }
 
-FN void normals(const u32* key, U particle, u64 step, int halvings, F* g) {
+// Returns one of SPARE_VALUES equally likely numbers, from bits that no normal uses.
+constexpr u32 SPARE_VALUES = 512;
+FN U normals(const u32* key, U particle, u64 step, int halvings, F* g) {
   U c[4] = {particle, U{} + (u32)step, U{} + (u32)(step >> 32), U{} + (u32)halvings};
   philox(c, key[0], key[1]);
 #if DIM == 2
@@ -41,4 +43,5 @@ FN void normals(const u32* key, U particle, u64 step, int halvings, F* g) {
   normal_pair(c[1], c[3] & 0xffff0000u, g[2], g[3]);
   normal_pair(c[2], (c[0] << 23) | ((c[1] << 23) >> 9), g[4], g[5]);
 #endif
+  return c[2] % SPARE_VALUES;
 }

@@ -67,4 +67,5 @@ template <class Team> FN void sort_by_cell(Team& team, const Run& run, Work& wor
     store(work.anchor() + i, load(work.now() + i));
     UNROLL for (int row = 0; row < FIELD_ROWS; row++) at<U>(work.field(row) + i) = at<U>(work.spare(row) + i);
   }
+  if (SIZED) team.sync();  // the lists need the diameters of other threads' particles
 }

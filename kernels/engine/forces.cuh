@@ -1,12 +1,22 @@
 // Pair forces from the lists. The potential, compiled in ahead of this file, is
 //
 //   FN Pair potential(F r2, const F* parameter)
+//   FN Pair sized_potential(F r2, const F* parameter, PairSizes sizes)      if particles have diameters
 //
 // Each term is rounded to a grid before it is added, so that a sum is exact and does not depend on its order.
 // Results are therefore the same bits whatever the skin, the sorting, the threads or the time of the last rebuild.
 #pragma once
 #include "engine/neighbors.cuh"
 #include "potentials/pair.cuh"
+
+template <class Index> FN F gather(const float* values, Index index) {
+#ifdef __CUDACC__
+  return values[index(0)];
+#else
+#define VALUE(l) values[index(l)]
+  return F{EACH_LANE(VALUE)};
+#endif
+}
 
 // The parameters of the lanes' own species with each other species.
 struct PairTable {
@@ -21,11 +31,17 @@ struct PairTable {
       }
   }
   FN F cutoff2(U other) const { return for_species(other, column[0]); }
-  FN Pair evaluate(F r2, U other) const {
+  FN Pair evaluate(F r2, U other, F cutoff2, PairSizes sizes) const {
     F parameter[PARAMETERS];
     UNROLL for (int k = 0; k < PARAMETERS; k++) parameter[k] = for_species(other, column[3 + k]);
+    F shift = for_species(other, column[2]);
+#if SIZED
+    const Pair pair = sized_potential(r2, parameter, sizes);
+    shift = shift != 0.f ? sized_potential(cutoff2, parameter, sizes).energy : F{};
+#else
     const Pair pair = potential(r2, parameter);
-    return {pair.force_over_r, pair.energy - for_species(other, column[2])};
+#endif
+    return {pair.force_over_r, pair.energy - shift};
   }
 };
 
@@ -49,8 +65,16 @@ template <class Visit> FN int for_pairs(const Run& run, const Work& work, const 
       const Points other = gather(points, [&](int l) { return group[l].entry[e]; });
       F r[DIM];
       const F r2 = separation(me, other, unit, r);
-      const Pair pair = table.evaluate(r2, species_of(other));
-      const auto counts = (r2 < table.cutoff2(species_of(other))) & (left > e);
+      F cutoff2 = table.cutoff2(species_of(other));
+      PairSizes sizes = {};
+#if SIZED
+      sizes.d1 = at<F>(work.diameters() + i);
+      sizes.d2 = gather(work.diameters(), [&](int l) { return group[l].entry[e]; });
+      sizes.sigma = pair_diameter(sizes.d1, sizes.d2, run.non_additivity);
+      cutoff2 *= sizes.sigma * sizes.sigma;
+#endif
+      const Pair pair = table.evaluate(r2, species_of(other), cutoff2, sizes);
+      const auto counts = (r2 < cutoff2) & (left > e);
       visit(r, r2, Pair{counts ? pair.force_over_r : F{}, counts ? pair.energy : F{}});
     }
   }

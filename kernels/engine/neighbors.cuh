@@ -79,6 +79,16 @@ FN F for_species(U species, const F* values) {
   return value;
 }
 
+FN F by_species(U species, const float* values) {
+  F in_lanes[SPECIES];
+  UNROLL for (int s = 0; s < SPECIES; s++) in_lanes[s] = all_lanes(values[s]);
+  return for_species(species, in_lanes);
+}
+
+FN F pair_diameter(F d1, F d2, float non_additivity) {
+  return (d1 + d2) * mul_add(from_bits(bits(d1 - d2) & 0x7fffffffu), -0.5f * non_additivity, 0.5f);
+}
+
 // The cells next to a coordinate's own, each once: `count` of them from `first` on, wrapping round.
 struct Nearby {
   int first, count, cells;
@@ -99,15 +109,28 @@ template <class Team> FN int build_lists(Team& team, const Run& run, const Work&
   TEAM_FOR(team, i, work.launch.n) {
     const Point own = points[i];
     const Points me = in_all_lanes(own);
+    const PairType* pair = run.pair[lane(species_of(me), 0)];
+#if SIZED
+    const F own_diameter = all_lanes(work.diameters()[i]);
+    F cutoff[SPECIES];  // negative where a pair is turned off
+    UNROLL for (int s = 0; s < SPECIES; s++) cutoff[s] = all_lanes(pair[s].cutoff2 ? sqrtf(pair[s].cutoff2) : -1e30f);
+#else
     F reach2[SPECIES];
-    UNROLL for (int s = 0; s < SPECIES; s++) reach2[s] = all_lanes(run.pair[lane(species_of(me), 0)][s].reach2);
+    UNROLL for (int s = 0; s < SPECIES; s++) reach2[s] = all_lanes(pair[s].reach2);
+#endif
     writer.list = work.list(i);
     writer.count = 0;
     writer.own = i;
     auto near = [&](int j) {
       const Points other = load(points + j);
       F r[DIM];
+#if SIZED
+      const F sigma = pair_diameter(own_diameter, at<F>(work.diameters() + j), run.non_additivity);
+      const F reach = maximum(mul_add(for_species(species_of(other), cutoff), sigma, run.skin), F{});
+      return separation(me, other, unit, r) < reach * reach;
+#else
       return separation(me, other, unit, r) < for_species(species_of(other), reach2);
+#endif
     };
     const int left = whole_rows ? 0 : cell_along(own.x[0] - span, columns);
     const int right = whole_rows ? columns : cell_along(own.x[0] + span, columns) + 1;

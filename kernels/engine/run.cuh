@@ -2,21 +2,27 @@
 //
 // Macros: DIM; SPECIES; PARAMETERS, the potential's count; ENTRY_BITS, the width of a list entry;
 // IN_SHARED, how many of the work arrays lie in shared memory; THREADS, the most that a block has.
+// Each of WALLS (a bit an axis), EXTERNAL, SIZED, FLUCTUATING, CHIRAL, TUMBLES and BY_SPECIES compiles a feature in.
+//
+// hpcsim/engine/fields.py declares a particle's fields, and gives each one's first row: STORED_HEADING and so on in
+// a state, and HEADING and so on in the work arrays. The CARRIED_ROWS from STORED_CARRIED and CARRIED on are in both.
 #pragma once
 #include "core/box.cuh"
 
 enum Status { FINE = 0, BLOWN_UP = 1, LIST_FULL = 2, OUT_OF_IMAGES = 3 };
 
+// With diameters, the cutoff counts in the pair's, and energy_shift only tells whether there is a shift.
 struct PairType { float cutoff2, reach2, energy_shift, parameter[PARAMETERS]; };
 
 struct Run {
   u32 key[2];
   float box[DIM];
-  float dt, temperature, propulsion, rotational_diffusion;
+  float dt, temperature, rotational_diffusion, tumble_rate, chirality, wall_stiffness, non_additivity;
   float memory;       // weight of the last step's noise: 0 for Euler, 1/2 for Leimkuhler-Matthews
   float force_limit;  // a larger force on a particle means that the run has blown up
   float per_energy;   // a power of two, by which what is measured is multiplied before it is summed
   float reach, skin;  // the largest cutoff plus the skin; the skin
+  float propulsion[SPECIES], external[EXTERNAL_PARAMETERS][SPECIES];
   int cells[DIM];
   PairType pair[SPECIES][SPECIES];
 };
@@ -41,14 +47,9 @@ struct Progress {
 
 // A sum over particles, on a grid of 2^-22: high 2^16 + low 2^-22, both in two's complement. One word would wrap at 2e12.
 struct Total { u64 high, low; };
-struct Totals { Total energy, virial; u64 halvings; };
+struct Totals { Total energy, virial, wall_force; u64 halvings; };
 
-// The rows of a stored state, each of n words in the order of particle ids.
-constexpr int HEADING_WORDS = DIM == 2 ? 1 : 3;  // a fixed-point angle, or a unit vector
-enum StateRow { POSITION = 0, IMAGE = DIM, STORED_HEADING = 2 * DIM, IS_ACTIVE = STORED_HEADING + HEADING_WORDS, STATE_ROWS };
-
-// The rows that follow a particle when it is sorted. A label is its id, with the top bit set if it is active.
-enum FieldRow { LABEL = 0, HEADING = 1, LAST_NOISE = HEADING + HEADING_WORDS, FIELD_ROWS = LAST_NOISE + DIM };
+// A particle's label is its id, with the top bit set if it is active.
 constexpr u32 ID_MASK = 0x7fffffffu;
 
 // Shared memory begins with the constants of a step, which would otherwise take a quarter of a thread's registers.
@@ -72,6 +73,12 @@ struct Launch {
   int n, padded, capacity, max_stops;  // particles; the length of a work row; entries a list
   int team_blocks, unused;
 };
+
+FN F dot(const F* a, const F* b) {
+  F sum = a[0] * b[0];
+  UNROLL for (int d = 1; d < DIM; d++) sum = mul_add(a[d], b[d], sum);
+  return sum;
+}
 
 // A list is stored in groups of entries, interleaved over a tile of particles, so that a warp or a SIMD unit
 // reads consecutive bytes.
@@ -98,6 +105,7 @@ struct Work {
   FN Point* next() const { return array<Point, POINTS>() + (side ^ 1) * launch.padded; }
   FN int* cell_start() const { return array<int, CELLS>(); }
   FN u32* field(int row) const { return array<u32, FIELDS>() + row * launch.padded; }
+  FN const float* diameters() const { return (const float*)field(DIAMETER); }
   FN Point* anchor() const { return array<Point, ANCHORS>(); }  // positions when the lists were built
   FN int* count() const { return array<int, COUNTS>(); }
   FN Group* list(u32 i) const { return array<Group, LISTS>() + (i / TILE * (TILE / GROUP * launch.capacity) + i % TILE); }

@@ -8,11 +8,11 @@ template <class Team> FN void load_state(Team& team, const Run& run, const Work&
   team.sync();
   TEAM_FOR(team, i, n) {
     Point p = {};
-    AXES(d) p.x[d] = state[(POSITION + d) * n + i];
-    AXES(d) work.image(d)[i] = state[(IMAGE + d) * n + i];
-    UNROLL for (int h = 0; h < HEADING_WORDS; h++) work.field(HEADING + h)[i] = state[(STORED_HEADING + h) * n + i];
+    AXES(d) p.x[d] = state[(STORED_POSITION + d) * n + i];
+    AXES(d) work.image(d)[i] = state[(STORED_IMAGE + d) * n + i];
+    UNROLL for (int row = 0; row < CARRIED_ROWS; row++) work.field(CARRIED + row)[i] = state[(STORED_CARRIED + row) * n + i];
     work.now()[i] = work.anchor()[i] = p;
-    work.field(LABEL)[i] = i | state[IS_ACTIVE * n + i] << 31;
+    work.field(LABEL)[i] = i | state[STORED_ACTIVE * n + i] << 31;
   }
   TEAM_FOR_LANES(team, i, n) {
     F g[NORMALS];
@@ -34,18 +34,19 @@ template <class Team> FN bool store_state(Team& team, const Run& run, const Work
     const int id = work.field(LABEL)[i] & ID_MASK;
     AXES(d) {
       const int image = work.image(d)[id] + crossings(anchor.x[d], p.x[d]);
-      state[(POSITION + d) * n + id] = p.x[d];
-      state[(IMAGE + d) * n + id] = image;
+      state[(STORED_POSITION + d) * n + id] = p.x[d];
+      state[(STORED_IMAGE + d) * n + id] = image;
       if (frame < 0) continue;
       launch.positions[(frame * n + id) * DIM + d] = (p.x[d] >> 8) * (run.box[d] * 0x1p-24f);  // stays below the edge
       launch.images[(frame * n + id) * DIM + d] = image;
       too_far |= image > MAX_IMAGE || image < -MAX_IMAGE;
     }
-    UNROLL for (int h = 0; h < HEADING_WORDS; h++) state[(STORED_HEADING + h) * n + id] = work.field(HEADING + h)[i];
+    UNROLL for (int row = 0; row < CARRIED_ROWS; row++) state[(STORED_CARRIED + row) * n + id] = work.field(CARRIED + row)[i];
   }
   if (frame >= 0 && launch.headings) TEAM_FOR_LANES(team, i, n) {
+    U heading[HEADING_WORDS];
     F e[DIM];
-    read_heading(work, i, e);
+    read_heading(work, i, heading, e);
     for (int l = 0; l < W && i + l < n; l++)
       AXES(d) launch.headings[(frame * n + (work.field(LABEL)[i + l] & ID_MASK)) * DIM + d] = lane(e[d], l);
   }
@@ -67,23 +68,30 @@ FN u64 add_high_part(Total& total, double value) {
   return (i64)rint((value - high * 0x1p16) * 0x1p22);
 }
 
-// Energy and virial of a frame, and each particle's force and energy if the launch asks for them.
+// Energy, virial and the force on the walls in a frame, and each particle's force and energy if the launch asks for them.
 template <class Team> FN void measure(Team& team, const Run& run, const Work& work, i64 frame) {
   const Launch& launch = work.launch;
   float unit[DIM];
   AXES(d) unit[d] = run.box[d] * 0x1p-32f;
   Totals& totals = launch.totals[frame];
-  u64 low_energy = 0, low_virial = 0;
+  u64 low_energy = 0, low_virial = 0, low_wall_force = 0;
   TEAM_FOR_LANES(team, i, launch.n) {
-    ExactSum energy, virial, force[DIM];
+    ExactSum energy, virial, wall_force, force[DIM];
     for_pairs(run, work, unit, i, load(work.now() + i), [&](const F* r, F r2, Pair pair) {
       energy.add(0.5f * pair.energy * run.per_energy);
       virial.add(0.5f * pair.force_over_r * r2 * run.per_energy);
       if (launch.forces) AXES(d) force[d].add(pair.force_over_r * r[d] * run.per_energy);
     });
+    if (HAS_LANDSCAPE) {
+      Push push;
+      wall_force.add(feel_landscape(run, work, unit, i, load(work.now() + i), push) * run.per_energy);
+      energy.add(push.energy * run.per_energy);
+      AXES(d) force[d].add(push.force[d] * run.per_energy);
+    }
     for (int l = 0; l < W && i + l < launch.n; l++) {
       low_energy += add_high_part(totals.energy, energy.sum[l]);
       low_virial += add_high_part(totals.virial, virial.sum[l]);
+      if (WALLS) low_wall_force += add_high_part(totals.wall_force, wall_force.sum[l]);
       if (!launch.forces) continue;
       double* out = launch.forces + (frame * launch.n + (work.field(LABEL)[i + l] & ID_MASK)) * (DIM + 1);
       AXES(d) out[d] = force[d].sum[l];
@@ -92,4 +100,5 @@ template <class Team> FN void measure(Team& team, const Run& run, const Work& wo
   }
   atomic_add(&totals.energy.low, low_energy);
   atomic_add(&totals.virial.low, low_virial);
+  if (WALLS) atomic_add(&totals.wall_force.low, low_wall_force);
 }

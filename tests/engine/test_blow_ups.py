@@ -79,11 +79,11 @@ def test_one_failed_run_does_not_stop_the_others(device):
 
 def test_image_counts_never_wrap_silently(device):
     spec = RunSpec.create(Yukawa(n=16, gamma=0), 1, 0, 0, 0.01)
-    words = spec.initial_state().words
-    words[2, 0] = 40_000
-    (chunk,) = stream([Job(spec, 1, State(words))], backends.get(device))
+    state = spec.initial_state()
+    state.words[2, 0] = 40_000
+    (chunk,) = stream([Job(spec, 1, state)], backends.get(device))
     assert (chunk.failure, chunk.images[0, 0, 0]) == (None, 40_000)
-    words[2, 0] = 2_100_000_000
-    (chunk,) = stream([Job(spec, 1, State(words))], backends.get(device))
+    state.words[2, 0] = 2_100_000_000
+    (chunk,) = stream([Job(spec, 1, state)], backends.get(device))
     assert "over 2e9 times" in chunk.failure
     assert len(chunk.positions) == 0

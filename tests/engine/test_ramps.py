@@ -21,6 +21,7 @@ MODELS = {
     ),
 }
 PARAMETERS = [(kind, name) for kind, model in MODELS.items() for name in changeable_parameters(model)]
+PARAMETERS.remove(("kob-andersen", "chirality"))  # which needs 2D
 
 
 def ramped(model, duration, frames, *changes, **options):
