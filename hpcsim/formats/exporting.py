@@ -100,13 +100,14 @@ def _wanted(run: Run, values: Sequence[str] | None) -> list[str]:
 
 def _measure(run: Run, positions: np.ndarray, box: np.ndarray, wanted: list[str]) -> dict[str, np.ndarray]:
     values: dict[str, np.ndarray] = {}
+    where: dict[str, Any] = {"periodic": run.periodic, "walls": run.walls, "device": "cpu"}
     if "psi6" in wanted:
-        q6 = structure.psi6(positions, box, periodic=run.periodic, device="cpu")
+        q6 = structure.psi6(positions, box, **where)
         values |= {"psi6": np.abs(q6), "psi6_angle": np.angle(q6)}
     if "local_density" in wanted:
-        values["local_density"] = structure.local_density(positions, box, periodic=run.periodic, device="cpu")
+        values["local_density"] = structure.local_density(positions, box, **where)
     if of_cells := [name for name in wanted if name in structure.VORONOI_FEATURES]:
-        cells = structure.voronoi(positions, box, periodic=run.periodic, device="cpu")
+        cells = structure.voronoi(positions, box, **where)
         values |= {name: cells[name] for name in of_cells}
     return {name: np.ascontiguousarray(column, np.float32) for name, column in values.items()}
 

@@ -88,7 +88,9 @@ def probability(what: str, values: Callable[[Run, int], np.ndarray]) -> Colourin
 
 
 def _measured(measure: Callable[..., Any], run: Run, frame: int) -> Any:
-    return measure(run.positions[frame], run.boxes[frame], periodic=run.periodic, device="cpu")
+    return measure(
+        run.positions[frame], run.boxes[frame], periodic=run.periodic, walls=run.walls, device="cpu"
+    )
 
 
 def _need_plane(run: Run, name: str) -> None:
@@ -146,7 +148,7 @@ def _defects(run: Run) -> Colouring:
 
     def kinds(run: Run, frame: int) -> np.ndarray:
         cells = _measured(structure.voronoi, run, frame)
-        return np.where(cells["edge"], np.nan, np.clip(cells["neighbors"], 5, 7) - 5)
+        return np.where(cells["edge"] | cells["wall"], np.nan, np.clip(cells["neighbors"], 5, 7) - 5)
 
     return Colouring("neighbours", kinds, classes=[("≤ 5", BLUE), ("6", PALE), ("≥ 7", RED)])
 
