@@ -37,7 +37,7 @@ def analyse(
     runs = [run for each in judged for run in each.sweep.runs] or list(dataset)
     sweeps, notes = usable_sweeps(runs, settings)
     known = {each.sweep.label: each for each in judged}
-    setup = Setup(settings, ranks.torch_device(device), study.seed if study else 0, out)
+    setup = Setup(settings, ranks.torch_device(device), study.seed if study else 0, out).preloading(sweeps)
     along, kind, size = sweeps[0].along, setup.device.type, parallel.world().size
     say(
         f"Learning from {sum(sweep.frames.sum() for sweep in sweeps):,} frames with the {settings.network} "

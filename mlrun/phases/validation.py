@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from mlrun.data.cache import Arrays, melting_cache
 from mlrun.learners import networks, ranks, training
 from mlrun.learners.networks import Design
 from mlrun.phases.sweeps import MOST_FOLDS, Sweep
-from mlrun.representations import images, invariants
+from mlrun.representations import coordinates, images, invariants
 from mlrun.representations.examples import Examples, Table
 
 
@@ -29,6 +29,7 @@ class Setup:
     device: torch.device
     seed: int = 0
     out: Path | None = None
+    preloaded: coordinates.Preloaded | None = None
 
     @property
     def cache(self) -> Path | None:
@@ -36,7 +37,12 @@ class Setup:
 
     def images(self, runs: Sequence[Run], pixels: int | None = None) -> images.Images:
         pixels = pixels or networks.image_side(self.settings, max(run.n for run in runs))
-        return images.Images(runs, pixels, self.device, ranks.free_memory(self.device))
+        return images.Images(runs, pixels, self.device, ranks.free_memory(self.device), self.preloaded)
+
+    def preloading(self, sweeps: Sequence[Sweep]) -> Setup:
+        """The same, with these sweeps' frames on their way to the GPU if images are drawn from them."""
+        runs = [run for sweep in sweeps for run in sweep.runs] if self.settings.reads_images else []
+        return replace(self, preloaded=coordinates.preload(runs, self.device, ranks.free_memory(self.device)))
 
     def examples(self, sweep: Sweep, described: Sequence[invariants.Description]) -> Examples:
         """What the chosen network reads of a sweep: its frames' images, or single particles.

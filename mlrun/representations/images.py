@@ -11,7 +11,6 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -19,22 +18,14 @@ import torch
 from hpcsim import backends, parallel, structure
 from hpcsim.trajectory import Run
 from mlrun.data.cache import digest
+from mlrun.representations import coordinates
+from mlrun.representations.coordinates import Coordinates, Preloaded
 from mlrun.representations.examples import Batch
 
 RECIPE = "particles per pixel minus their mean, with the box stretched onto a square"
 PAGE_BYTES = 256 << 20
-_CACHE_SHARE = 0.4  # of free memory
 _HOST_CACHE_BYTES = 2 << 30  # Beyond this the operating system's file cache does as well.
-_MOST_READERS = 8
 _UNIT_BOX = np.ones(2)
-
-
-@dataclass(frozen=True)
-class Page:
-    """This rank's share of a page: (frames, N, 2) fractions of the box, and the particles in each frame."""
-
-    positions: torch.Tensor
-    counts: torch.Tensor
 
 
 def render(positions: torch.Tensor, counts: torch.Tensor, shifts: torch.Tensor, pixels: int) -> torch.Tensor:
@@ -49,47 +40,36 @@ def render(positions: torch.Tensor, counts: torch.Tensor, shifts: torch.Tensor, 
     return torch.from_dlpack(images).unsqueeze(1)
 
 
-def read_fractions(run: Run, frames: np.ndarray, out: np.ndarray, counts: np.ndarray) -> None:
-    """Fill `out` with these frames, as fractions of the box. Absent (NaN) particles go last."""
-    positions = np.asarray(run.positions[frames])
-    counts[:] = run.n
-    if not np.isfinite(positions.sum()):
-        absent = ~np.isfinite(positions).all(axis=2)
-        order = np.argsort(absent, axis=1, kind="stable")
-        positions = np.nan_to_num(np.take_along_axis(positions, order[:, :, None], axis=1))
-        counts -= absent.sum(axis=1)
-    # Flat rows: NumPy is ten times slower when the last axis has length 2.
-    boxes = run.boxes[frames]
-    scale = np.tile((1 / (boxes[:1] if np.all(boxes == boxes[0]) else boxes)).astype(np.float32), run.n)
-    np.multiply(positions.reshape(len(out), -1), scale, out=out.reshape(len(out), -1)[:, : 2 * run.n])
-
-
 def still(run: Run, frames: np.ndarray, pixels: int, device: torch.device) -> torch.Tensor:
     """Unshifted images of some frames."""
-    length = len(frames)
-    positions, counts = np.empty((length, run.n, 2), np.float32), np.empty(length, np.int32)
-    read_fractions(run, frames, positions, counts)
-    arrays = (positions, counts, np.zeros((length, 2), np.float32))
-    on_device = [torch.from_numpy(array).to(device) for array in arrays]
-    return render(on_device[0], on_device[1], on_device[2], pixels)
+    some = coordinates.on_device(run, frames, device)
+    return render(some.positions, some.counts, some.positions.new_zeros((len(frames), 2)), pixels)
 
 
 class Images:
     """Every frame of some runs, as `Examples`. Pages are kept in a share of `free_memory` bytes."""
 
-    def __init__(self, runs: Sequence[Run], pixels: int, device: torch.device, free_memory: int) -> None:
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        pixels: int,
+        device: torch.device,
+        free_memory: int,
+        preloaded: Preloaded | None = None,
+    ) -> None:
         self.runs, self.pixels, self.columns, self.device = list(runs), pixels, pixels**2, device
         self.lengths = np.array([run.frames for run in runs])
         self._first_rows = np.cumsum(self.lengths) - self.lengths
         self.run = np.repeat(np.arange(len(runs)), self.lengths)
         self.frame = np.arange(len(self.run)) - self._first_rows[self.run]
         self.particles = max(run.n for run in runs)
-        total = int(self.lengths.sum()) * self.particles * 8
+        total = int(self.lengths.sum()) * self.particles * coordinates.BYTES_A_PARTICLE
         self.pages = max(1, min(math.ceil(total / PAGE_BYTES), int(self.lengths.max())))
         self.page_bytes = math.ceil(total / self.pages / parallel.world().size)
-        room = _CACHE_SHARE * free_memory
+        room = coordinates.MEMORY_SHARE * free_memory
         self._cache_bytes = room if device.type == "cuda" else min(room, _HOST_CACHE_BYTES)
-        self._cache: dict[int, Page] = {}
+        self._preloaded = preloaded or {}
+        self._cache: dict[int, Coordinates] = {}
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -102,7 +82,7 @@ class Images:
         selected[rows] = True
         order = np.random.default_rng(seed).permutation(self.pages).tolist()[skip:]
         with ThreadPoolExecutor(1) as reader:
-            ahead: Future[Page] | None = None
+            ahead: Future[Coordinates] | None = None
             for index, following in zip(order, [*order[1:], None], strict=False):
                 page = self._cache.get(index) or self._place(
                     index, ahead.result() if ahead else self._read(index)
@@ -123,30 +103,48 @@ class Images:
             slice(len(run) * world.rank // world.size, len(run) * (world.rank + 1) // world.size),
         )
 
-    def _read(self, index: int) -> Page:
+    def _read(self, index: int) -> Coordinates:
         run, frame, mine = self._rows(index)
         run, frame = run[mine], frame[mine]
+        stretches = np.unique(run, return_index=True, return_counts=True)
+        if all(each in self._preloaded for each in self.runs):
+            return self._gather(frame, *stretches)
         positions = np.zeros((len(run), self.particles, 2), np.float32)
         counts = np.zeros(len(run), np.int32)
 
         def read(which: int, first: int, length: int) -> None:
             rows = slice(first, first + length)
-            read_fractions(self.runs[which], frame[rows], positions[rows], counts[rows])
+            coordinates.read_fractions(self.runs[which], frame[rows], positions[rows], counts[rows])
 
-        with ThreadPoolExecutor(min(parallel.world().threads, _MOST_READERS)) as pool:
-            list(pool.map(read, *np.unique(run, return_index=True, return_counts=True)))
-        return Page(torch.from_numpy(positions), torch.from_numpy(counts))
+        with ThreadPoolExecutor(min(parallel.world().threads, coordinates.MOST_READERS)) as pool:
+            list(pool.map(read, *stretches))
+        return Coordinates(torch.from_numpy(positions), torch.from_numpy(counts))
 
-    def _place(self, index: int, page: Page) -> Page:
+    def _gather(
+        self, frame: np.ndarray, runs: np.ndarray, firsts: np.ndarray, lengths: np.ndarray
+    ) -> Coordinates:
+        """A page from runs that are on the device already."""
+        positions = torch.zeros((len(frame), self.particles, 2), device=self.device)
+        counts = torch.zeros(len(frame), dtype=torch.int32, device=self.device)
+        for which, first, length in zip(runs, firsts, lengths, strict=True):
+            whole = self._preloaded[self.runs[which]].result()
+            rows, frames = slice(first, first + length), slice(frame[first], frame[first] + length)
+            positions[rows, : self.runs[which].n], counts[rows] = (
+                whole.positions[frames],
+                whole.counts[frames],
+            )
+        return Coordinates(positions, counts)
+
+    def _place(self, index: int, page: Coordinates) -> Coordinates:
         keep = (len(self._cache) + 1) * self.page_bytes <= self._cache_bytes
-        page = Page(page.positions.to(self.device), page.counts.to(self.device))
+        page = Coordinates(page.positions.to(self.device), page.counts.to(self.device))
         if keep:
             self._cache[index] = page
         return page
 
     def _cut(
         self,
-        page: Page,
+        page: Coordinates,
         index: int,
         selected: np.ndarray,
         size: int,

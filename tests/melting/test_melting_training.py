@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import launch
 import numpy as np
@@ -16,7 +17,7 @@ from mlrun import phases as melting
 from mlrun.data import stopping
 from mlrun.learners import checkpoints, ranks, training
 from mlrun.learners.networks import Design
-from mlrun.representations import images
+from mlrun.representations import coordinates, images
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -53,6 +54,12 @@ def test_a_pass_shows_each_selected_frame_once_whatever_is_cached(monkeypatch, d
             assert torch.cat([batch.run for batch in batches]).bincount().tolist() == [23, 7, 0, 2]
             passes.append(torch.cat([batch.inputs for batch in batches]))
         assert frames.pages == 6 and len(frames._cache) == {0: 0, 22_000: 2}.get(memory, 6)
+    place = ranks.torch_device(device)
+    with ThreadPoolExecutor(1) as reader:
+        ready = {run: reader.submit(coordinates.on_device, run, np.arange(run.frames), place) for run in runs}
+    for preloaded in (ready, coordinates.preload(runs, place, 1 << 40)):
+        pages = images.Images(runs, 8, place, 0, preloaded).batches(selection, 4, (1,))
+        passes.append(torch.cat([batch.inputs for page in pages for batch in page]))
     assert all(torch.equal(passes[0], other) for other in passes)
 
 
