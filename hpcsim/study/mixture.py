@@ -42,5 +42,7 @@ class MixtureSettings(Strict):
     """Settings whose Voronoi model is tested at all others. Default: the paper's three, or the best one."""
     baseline: Where | None = None
     """Settings at which a scikit-learn network is trained too. Default: the best one."""
+    cameras: Where | None = None
+    """Settings whose models are calibrated for cameras. Default: all."""
     references: Where | None = None
-    """Settings that get simulations, with which `predict` estimates an active fraction. Default: all."""
+    """Of those, the ones that get simulations, with which `predict` estimates a fraction. Default: all."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 
 from hpcsim import parallel
@@ -40,6 +41,7 @@ def _learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: 
     for key, where in (
         ("transfer", options.transfer),
         ("baseline", options.baseline),
+        ("cameras", options.cameras),
         ("references", options.references),
     ):
         if where and not select(settings, where, key):
@@ -50,10 +52,11 @@ def _learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: 
     notes += _too_few_rows(tables, learned)
     if not learned:
         raise InputError(" ".join(notes))
-    simulated = [one for one in learned if one.setting.simulated]
+    filmed = learned if options.cameras is None else _matching(learned, options.cameras)
+    simulated = [one for one in filmed if one.setting.simulated]
     if options.references is not None:
         simulated = _matching(simulated, options.references)
-    notes += saving.save(learned, simulated, out, device)
+    notes += saving.save(learned, filmed, simulated, out, device)
 
     usual = [one for one in learned if not one.setting.variant]
     best = max(usual or learned, key=lambda one: one.voronoi.scores.accuracy)
@@ -114,7 +117,7 @@ def _describe(learned: Learned, device: str) -> SettingData:
         runs=len(setting.runs),
         frames=sum(run.frames for run in setting.runs),
         split=learned.voronoi.split.kind,
-        drifting=motion.drifting_runs(setting, device),
+        **asdict(motion.steadiness(setting, device)),
     )
 
 
@@ -136,9 +139,9 @@ def _caveats(settings: Sequence[SettingData]) -> list[str]:
         notes.append(
             "Settings with under three runs were tested on other particles of those runs. Add replicas."
         )
-    if ageing := [setting.label for setting in settings if 2 * (setting.drifting or 0) > setting.runs]:
+    if ageing := [setting.label for setting in settings if setting.steady is False]:
         notes.append(
-            f"Not in a steady state, as most runs still drift (raise `equilibrate`): {'; '.join(ageing)}."
+            f"Not in a steady state, as the runs still drift (raise `equilibrate`): {'; '.join(ageing)}."
         )
     return notes
 

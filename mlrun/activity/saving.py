@@ -23,16 +23,24 @@ from mlrun.data.sharing import for_each
 Family = tuple[list[Learned], list[Reference]]
 
 
-def save(learned: Sequence[Learned], simulated: Sequence[Learned], out: Path, device: str) -> list[str]:
-    """Collective; returns notes. Those in `simulated` get simulated references, and others their own runs."""
-    cache = learned[0].tables.cache
-    families, notes = _simulated_families(simulated, cache / "references", device)
+def save(
+    learned: Sequence[Learned],
+    filmed: Sequence[Learned],
+    simulated: Sequence[Learned],
+    out: Path,
+    device: str,
+) -> list[str]:
+    """Collective; returns notes. Those in `filmed` are calibrated: on simulated references if they are in
+    `simulated`, and otherwise on their own runs.
+    """
+    families, notes = _simulated_families(simulated, learned[0].tables.cache / "references", device)
     done = {one.setting.index for members, _ in families for one in members}
-    families += [([one], _own_runs(one)) for one in learned if one.setting.index not in done]
-
-    saved = for_each(functools.partial(_save_family, out, device), families, device)
-    found = {name for names in saved for name in names}
-    if bare := [one.setting.label for one in learned if one.model_name(one.voronoi) not in found]:
+    families += [([one], _own_runs(one)) for one in filmed if one.setting.index not in done]
+    calibrations = for_each(functools.partial(_calibrations, device=device), families, device)
+    found = {name: text for family in calibrations for name, text in family.items()}
+    jobs = [(one, [found.get(one.model_name(fitted)) for fitted in one.fits]) for one in learned]
+    for_each(functools.partial(_write, out), jobs, device)
+    if bare := [one.setting.label for one in filmed if one.model_name(one.voronoi) not in found]:
         notes.append(
             f"Not calibrated for cameras, which takes {FEWEST_FRAMES} frames: {len(bare)} settings, such as "
             f"{bare[0]}."
@@ -40,15 +48,12 @@ def save(learned: Sequence[Learned], simulated: Sequence[Learned], out: Path, de
     return notes
 
 
-def _save_family(out: Path, device: str, family: Family) -> list[str]:
-    """Returns the names of the models that could be calibrated."""
-    found = _calibrations(family, device)
-    for one in family[0]:
-        for fitted, classifier in zip(one.fits, one.classifiers(), strict=True):
-            name = one.model_name(fitted)
-            calibration = Calibration.from_json(found[name]) if name in found else None
-            replace(classifier, calibration=calibration).save(out / "models" / name)
-    return list(found)
+def _write(out: Path, job: tuple[Learned, Sequence[bytes | None]]) -> None:
+    """A setting's models, each with its calibration if it has one."""
+    learned, texts = job
+    for fitted, classifier, text in zip(learned.fits, learned.classifiers(), texts, strict=True):
+        calibration = Calibration.from_json(text) if text else None
+        replace(classifier, calibration=calibration).save(out / "models" / learned.model_name(fitted))
 
 
 def _simulated_families(

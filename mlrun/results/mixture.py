@@ -34,6 +34,11 @@ class SettingData(NamedPlace):
     split: SplitBy
     drifting: int | None = None
     """How many runs fail the stationarity test."""
+    energy_change: float | None = None
+    """A particle's energy in the last third of a run less that in the first, averaged over the runs."""
+    energy_change_error: float | None = None
+    steady: bool | None = None
+    """None if the runs cannot tell."""
 
 
 class Scores(Value):

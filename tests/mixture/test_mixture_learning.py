@@ -18,11 +18,13 @@ from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.parallel import World
 from hpcsim.sweep import Unfinished
+from hpcsim.trajectory import ArrayRun
 from mlrun import activity as mixture
 from mlrun import report, results
-from mlrun.activity import splitting
+from mlrun.activity import motion, splitting
 from mlrun.activity.extraction import Rows
 from mlrun.activity.metrics import Answers
+from mlrun.activity.settings import Setting
 from mlrun.data import stopping
 from mlrun.learners.trees import validation
 from mlrun.results.mixture import Mixture
@@ -203,7 +205,33 @@ def test_a_setting_that_still_ages_is_named(tmp_path):
     ]
     found = learn(runs, tmp_path, trees=1, folds=1, rows=200)
     assert [setting.drifting for setting in found.settings] == [0, 3]
+    assert [setting.steady for setting in found.settings] == [True, False]
     assert found.notes[0].endswith("`equilibrate`): f = 1, active_fraction = 0.0625.")
+
+
+def test_ageing_that_no_single_run_shows_is_found_and_noise_seldom_is():
+    rng, run = np.random.default_rng(1), made_up(0, frames=60)
+
+    def judged(fall):
+        energies = rng.normal(-2, 0.02, (8, 60)) - fall * np.linspace(0, 1, 60)
+        runs = [
+            ArrayRun(run.positions[:, :9], run.box, observables={"energy": e, "psi6": 0 * e})
+            for e in energies
+        ]
+        return motion.steadiness(Setting(0, runs, {}, 0.1, ""), "cpu")
+
+    slow, none = [judged(0.025) for _ in range(20)], [judged(0) for _ in range(100)]
+    assert all(found.drifting <= 4 for found in slow) and sum(found.steady for found in slow) <= 1
+    assert np.mean([found.energy_change for found in slow]) == pytest.approx(-0.025 * 40 / 59, abs=0.002)
+    assert sum(not found.steady for found in none) <= 4  # 1 is expected
+
+
+def test_only_the_settings_named_are_calibrated_for_cameras(tmp_path):
+    runs = [made_up(seed, shift, frames=20) for shift in (0.1, 0.2) for seed in range(3)]
+    found = learn(runs, tmp_path, trees=2, folds=1, cameras=[{"f": 20}])
+    calibrated = {path.parent.name for path in tmp_path.glob("models/*/calibration.json")}
+    assert calibrated == {row.model for row in found.accuracy if row.f == 20} and not found.notes
+    assert len(list(tmp_path.glob("models/*/trees.txt"))) == 4
 
 
 def test_learning_again_trains_nothing_until_a_setting_changes(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from mlrun.learners.trees.collectives import connected
 BIN_SAMPLE = 10_000  # rows, pooled over the ranks, that fix the bin edges
 COLUMNS_PER_TREE = 200  # wider tables give each tree a random choice of this many columns
 CHECK_EVERY = 5  # trees between two looks at the validation loss
+_LEAST_GAIN = 1e-4  # in the mean validation loss; with separable classes it would fall for ever
 PATIENCE = 20  # trees without a lower validation loss before training stops
 _VALUES_PER_THREAD = 200_000  # With less, a thread waits for the others longer than it works.
 
@@ -86,8 +87,8 @@ def fit(
                 raise KeyboardInterrupt
             finished = booster.update() or count == recipe.trees
             if finished or count % CHECK_EVERY == 0:
-                loss = sum(world.allgather(booster.eval_valid()[0][2] * len(valid_y)))  # the same on all
-                if loss < lowest:
+                losses, sizes = zip(*world.allgather((booster.eval_valid()[0][2], len(valid_y))), strict=True)
+                if (loss := float(np.average(losses, weights=sizes))) < lowest - _LEAST_GAIN:
                     lowest, best = loss, count
                 if finished or count - best >= PATIENCE:
                     break
@@ -112,7 +113,7 @@ def _parameters(recipe: Recipe, rows: int, columns: int, world: World) -> dict[s
         "num_machines": world.size,
         "pre_partition": True,
         "num_threads": max(1, min(world.threads, rows * columns // (world.size * _VALUES_PER_THREAD))),
-        "force_col_wise": True,
+        "force_col_wise" if columns > COLUMNS_PER_TREE else "force_row_wise": True,
         "deterministic": True,
         "seed": 0,
         "verbosity": -1,
