@@ -114,7 +114,8 @@ def lay_out(
     }
     sizes = [_round_up(size, 128) for size in arrays.values()]
 
-    most = tuning.max_threads or (_THREADS[dim, team_blocks > 1] if system.interaction.species < dim else 512)
+    is_lean = system.interaction.species < dim and not (system.fields.sized and team_blocks > 1)
+    most = tuning.max_threads or (_THREADS[dim, team_blocks > 1] if is_lean else 512)
     threads = _fewest_threads(math.ceil(n / team_blocks), min(most, backend.max_threads))
     room = backend.shared_limit // (most // max(threads, 32)) if team_blocks == 1 else 0
     in_shared = int(np.sum(_CONSTANT_BYTES + np.cumsum(sizes[:_SHAREABLE]) <= room))

@@ -11,12 +11,12 @@
 struct alignas(16) StepSize {
   u32 key[2];
   ForceGrid grid;
-  float dt, kick, last_kick, force_limit2, moved2;
+  float kick, last_kick, force_limit2, moved2;
   int halvings;
-  float per_length[DIM], unit[DIM];
+  float per_length[DIM], unit[DIM], dt;
   Swimmer swimmer;
   FN StepSize(const Run& run, int halvings)
-      : key{run.key[0], run.key[1]}, grid(run.force_limit * (1 << halvings)), dt(run.dt / (1 << halvings)), halvings(halvings), swimmer(run, dt) {
+      : key{run.key[0], run.key[1]}, grid(run.force_limit * (1 << halvings)), halvings(halvings), dt(run.dt / (1 << halvings)), swimmer(run, dt) {
     kick = sqrtf(2 * run.temperature * dt) * (1 - run.memory);
     last_kick = sqrtf(2 * run.temperature * dt) * run.memory;
     force_limit2 = run.force_limit * run.force_limit * (1 << 2 * halvings);
@@ -51,9 +51,9 @@ template <class Team> FN Outcome take_step(Team& team, const Run& run, const Wor
       feel_landscape(run, work, size.unit, i, me, push);
       AXES(d) force[d] += push.force[d];
     }
-    const F propulsion = size.swimmer.propulsion(label, species_of(me));
     U heading[HEADING_WORDS];
     read_heading(work, i, heading, e);
+    const F propulsion = size.swimmer.propulsion(label, species_of(me));
     AXES(d) {
       U& last = at<U>(work.field(LAST_NOISE + d) + i);
       const F noise = mul_add(size.kick, g[d], size.last_kick * from_bits(last));
