@@ -15,7 +15,9 @@ from hpcsim.models.timestep import step_range
 from hpcsim.schema import suggest
 
 # Numbers that say which particles there are, or what shape their box has.
-_FIXED = ("aspect", "active_fraction", "polydispersity", "fraction_b", "fraction_c", "fraction_d")
+_FIXED = (
+    "aspect", "active_fraction", "polydispersity", "non_additivity", "fraction_b", "fraction_c", "fraction_d",
+)  # fmt: skip
 _PROBES = (0.0, 0.25, 0.5, 0.75, 1.0)  # the places in a ramp at which its time step is worked out
 _JUST_INSIDE = 1e-9  # of a ramp
 
@@ -87,6 +89,8 @@ def changeable_parameters(model: Model) -> list[str]:
 def check_changeable(model: Model, name: str) -> None:
     if name in (changeable := changeable_parameters(model)):
         return
+    if name in model.params and model.params[name] is None:
+        raise InputError(f"{name} needs a value of its own in [model] before a stage can change it")
     if name in model.params:
         raise InputError(f"{name} cannot change during a run. These can: {', '.join(changeable)}")
     hint = suggest(name, ["duration", "frames", *changeable])

@@ -62,7 +62,7 @@ class Protocol:
         found = {
             name: params[name]
             for name in swept
-            if name in used and name in params and not {name, re.sub("_[a-d]{2}$", "", name)} & of_model
+            if name in used and name in params and not {name, re.sub("_[a-d]{1,2}$", "", name)} & of_model
         }
         for name, value in found.items():
             if name in _TAKEN:

@@ -12,7 +12,7 @@ from hpcsim.schema import suggest
 
 MAX_BYTES = 4_000_000
 _PRESETS = Path(__file__).parent.parent / "presets"
-_NAMED_CHOICES = ("kind", "integrator", "start")
+_NAMED_CHOICES = ("kind", "integrator", "start", "propulsion", "size_distribution", "walls")
 
 
 def presets() -> dict[str, Path]:
@@ -70,15 +70,15 @@ def _potentials(value: Any, key: str = "") -> list[str]:
         return [text for name, item in value.items() for text in _potentials(item, name)]
     if isinstance(value, list):
         return [text for item in value for text in _potentials(item, key)]
-    return [value] if key.lower() == "potential" and isinstance(value, str) else []
+    return [value] if key.lower() in ("potential", "external") and isinstance(value, str) else []
 
 
 def _spelt(name: str, keep: set[str]) -> str:
-    """In lower case, unless a potential uses it. A suffix such as _ab is always in lower case."""
+    """In lower case, unless a potential uses it. A suffix such as _b or _ab is always in lower case."""
     if name in keep:
         return name
     stem, _, pair = name.rpartition("_")
-    return f"{stem}_{pair.lower()}" if stem in keep and len(pair) == 2 else name.lower()
+    return f"{stem}_{pair.lower()}" if stem in keep and len(pair) <= 2 else name.lower()
 
 
 def _lower(value: Any, keep: set[str], path: tuple[str, ...] = ()) -> Any:

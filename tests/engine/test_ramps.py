@@ -19,9 +19,15 @@ MODELS = {
     "typed": Custom(
         n=400, potential="a * (s / r)**12", a=1, s=0.8, s_ab=0.9, cutoff=2, fraction_b=0.5, shifted=True
     ),
+    "confined": KobAndersen(n=400, walls="y", external="g * y", g=1, g_b=2, f_b=3, polydispersity=0.1),
 }
-PARAMETERS = [(kind, name) for kind, model in MODELS.items() for name in changeable_parameters(model)]
-PARAMETERS.remove(("kob-andersen", "chirality"))  # which needs 2D
+UNUSED = {"chirality": ["kob-andersen"], "wall_stiffness": MODELS.keys() - {"confined"}}
+PARAMETERS = [
+    (kind, name)
+    for kind, model in MODELS.items()
+    for name in changeable_parameters(model)
+    if kind not in UNUSED.get(name, ())
+]
 
 
 def ramped(model, duration, frames, *changes, **options):

@@ -63,3 +63,25 @@ def test_a_shrinking_box_carries_its_particles_along(device):
     np.testing.assert_allclose(boxes.prod(axis=1), 8192 / np.array([5, 9]), rtol=2e-6)
     for frame, integral in zip(frames, [1.5, 5.0], strict=True):
         assert_mean(np.sum((frame - start) ** 2, axis=-1), 4 * integral / 8192)
+
+
+@DIMENSIONS
+def test_a_trapped_cloud_lags_behind_a_ramped_temperature(dim, device):
+    """d<x^2>/dt = 2 T - 2 k <x^2>. With T = 1 + a t, the cloud ends up lagging by the time 1 / 2k."""
+    k, a, t = 2.0, 8.0, np.arange(1, 5) / 4
+    trap = " + ".join(f"({axis} - L{axis} / 2)**2" for axis in "xyz"[:dim])
+    model = free(dim, 8192, external=f"k * ({trap}) / 2", k=k)
+    settle = Stage(5.0, 0, (Change("temperature", 1.0, 1.0),))
+    _, frames, _ = paths(model, (settle, Stage(1.0, 4, (Change("temperature", 1.0, 1 + a),))), device)
+    expected = (1 + a * (t - (1 - np.exp(-2 * k * t)) / (2 * k))) / k
+    for frame, variance in zip(frames, expected, strict=True):
+        assert_mean(((frame % 1 - 0.5) * model.box) ** 2, variance)
+
+
+def test_headings_turn_by_the_integral_of_a_chirality_that_is_ramped_from_zero(device):
+    model = free(2, 64, f=1, temperature=0, rotational_diffusion=0)
+    spec = RunSpec.create(model, 1, 0, 0.1, None, stages=(Stage(1.0, 4, (Change("chirality", 0.0, 4.0),)),))
+    chunks = stream([Job(spec, 4)], backends.get(device), headings=True)
+    headings = np.concatenate([chunk.headings for chunk in chunks]) @ [1, 1j]
+    turned = np.angle(headings / (spec.initial_state().headings @ [1, 1j]))
+    np.testing.assert_allclose(turned.T, np.tile(2 * (np.arange(1, 5) / 4) ** 2, (64, 1)), atol=1e-4)

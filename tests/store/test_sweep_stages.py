@@ -109,7 +109,13 @@ def test_bits_do_not_depend_on_launches(loop, tmp_path, monkeypatch):
     assert contents(simulate(tmp_path, MODEL + LOOP).path) == contents(loop.path)
 
 
-SWIMMERS = {"brownian": ""}
+SWIMMERS = {
+    "brownian": "",
+    "tumbling": "tumble_rate = 20\n",
+    "chiral": "chirality = 5\n",
+    "ornstein-uhlenbeck": 'propulsion = "ornstein-uhlenbeck"\n',
+    "sizes, walls and gravity": 'polydispersity = 0.1\nwalls = ["y"]\nexternal = "G * y"\nG = 2\n',
+}
 
 
 @pytest.mark.parametrize("swimmer", SWIMMERS)

@@ -93,6 +93,8 @@ def test_a_typed_parameter_keeps_its_case_and_is_no_variable():
     ("old", "new", "said"),
     [
         ("f = 4", "n = 200", r"\[\[stage\]\] 3: n cannot change during a run. These can: .*gamma"),
+        ("f = 4", "polydispersity = 0.1", "polydispersity cannot change"),
+        ("f = 4", 'propulsion = "ornstein-uhlenbeck"', "propulsion cannot change"),
         ("f = 4", "aspect = 2", "aspect cannot change"),
         ("f = 4", "active_fraction = 0.5", "active_fraction cannot change"),
         ("f = 4", "peclet = 4", "the yukawa model has no parameter 'peclet'"),
