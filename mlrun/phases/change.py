@@ -27,6 +27,7 @@ LEAST_STEP = {
 }
 # One frozen dislocation, or a strain to fit the box, takes the positional order of about this many particles.
 SPOILT_BY_A_DEFECT = {2: 300, 3: 900}
+ORDERED = 0.5  # Orientational or fourfold order parts a fluid from a crystal about here.
 _NOTABLE_STEP = 0.08  # of a measure that is named beside those that make a transition
 _BLOCKS = 4
 _NEARBY = 2  # points on each side of a transition whose runs could move it
@@ -212,5 +213,5 @@ def phase_names(survey: Survey) -> list[str] | None:
     elif leader in ("orientational order", "fourfold order"):
         disordered = step.first - 1 if step.sign > 0 else step.last + 1
         order = (survey.curves[name].mean[disordered] for name in ("orientational order", "fourfold order"))
-        names = ["liquid", "solid"] if max(order) < 0.5 else None
+        names = ["liquid", "solid"] if max(order) < ORDERED else None
     return names and names[:: step.sign]

@@ -16,7 +16,8 @@ from mlrun.refinement.lines import Effort, Line, Start, halfway
 from mlrun.results.melting import Starts
 
 # In multiples of the frames of the first runs:
-_PATIENCE = 8  # A start that is still in the wrong phase after this long is stuck there.
+_PATIENCE = 8  # A start that has reached the right phase nowhere after this long is stuck.
+_GREAT_PATIENCE = 64  # for a start that reaches the right phase at other points
 _LONG = 16  # From here on, scatter is met with more replicas first.
 _LONGEST = 256
 _MOST_REPLICAS = 16
@@ -55,11 +56,8 @@ class Trial:
 
     def improve(self, line: Line) -> Line:
         """`line`, with what this transition needs next: points, time or replicas."""
-        if self._starts == "disagree":  # Either start may be the slow one, so both go on where they differ.
-            for other, x, lead in self._leads():
-                for start in (line.starts[0], other) if lead < 0 else ():
-                    line = line.with_effort([x], self._longer(self.line.points(other)[x]), start)
-            return line
+        if self._starts == "disagree":
+            return self._to_reconcile(line)
 
         place, effort, added = self.change.place, self._effort, []
         biased = sum(self._bias) > (place.high - place.low) / 2
@@ -85,12 +83,38 @@ class Trial:
         return line.with_effort(self._to_part_followers(), line.base)
 
     def is_stuck(self) -> bool:
-        """Whether another start stays deep in the wrong phase, as at a first-order transition."""
-        long = _PATIENCE * self.line.base.frames
+        """Whether another start stays in the wrong phase, as at a first-order transition."""
+        for start, x, lead in self._leads():
+            length = self.line.points(start)[x].frames / self.line.base.frames
+            is_deep = lead < -self.change.step.size / 4
+            if length >= _GREAT_PATIENCE and lead < 0:
+                return True
+            if length >= _PATIENCE and is_deep and not self._crosses_beyond(start, x):
+                return True
+        return False
+
+    def _crosses_beyond(self, start: Start, x: float) -> bool:
+        """Whether a start is in the right phase at a point farther from the transition than `x`."""
+        side = np.sign(x - self.change.place.value)
         return any(
-            lead < -self.change.step.size / 4 and self.line.points(start)[x].frames >= long
-            for start, x, lead in self._leads()
+            self._lead(start, other) > 0 for other in self.line.points(start) if side * (other - x) > 0
         )
+
+    def _to_reconcile(self, line: Line) -> Line:
+        """Either start may be the slow one, so both go on where they differ.
+
+        If that does not help, the first may be slow nearer the transition too, and so have misplaced it.
+        """
+        for other, x, lead in self._leads():
+            if lead < 0:
+                effort = self.line.points(other)[x]
+                low, high = sorted((x, self.change.place.value))
+                nearer = [point for point in self._core if low < point < high]
+                for start in (line.starts[0], other):
+                    line = line.with_effort([x], self._longer(effort), start)
+                    if effort.frames >= _PATIENCE * line.base.frames:
+                        line = line.with_effort(nearer, self._longer(effort), start)
+        return line
 
     @property
     def _points(self) -> np.ndarray:
@@ -179,7 +203,10 @@ class Trial:
         """For each other start and point beside, how far its runs lie on the right side of the transition."""
         for start, x in itertools.product(self.line.starts[1:], self._beside):
             if x in self.line.points(start):
-                yield start, x, starts.lead(self.evidence.survey, self.change, x, self._other_level(start, x))
+                yield start, x, self._lead(start, x)
+
+    def _lead(self, start: Start, x: float) -> float:
+        return starts.lead(self.evidence.survey, self.change, x, self._other_level(start, x))
 
     @cached_property
     def _starts(self) -> Starts:

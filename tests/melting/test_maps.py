@@ -112,13 +112,20 @@ def test_two_steps_of_one_measure_and_a_line_across_them_are_three_lines():
 
 
 def test_beyond_a_critical_point_a_line_claims_no_step():
-    _, (border,) = rounds(lambda x, y: 0.1 + 0.7 * expit((x - 145) / (1 if y > 15 else 80)))
+    border = rounds(lambda x, y: 0.1 + 0.7 * expit((x - 145) / (1 if y > 15 else 80)))[1][-1]
     for passage in border.paths[0]:
         assert (passage.change is None) == (passage.point[1] <= 15)
 
 
-def test_a_smooth_map_has_no_line():
-    assert not rounds(lambda x, y: (x + 10 * y) / 500)[1]
+@pytest.mark.parametrize("least", [0.05, 0.55])
+def test_a_map_of_one_phase_has_no_line(least):
+    assert not rounds(lambda x, y: least + (x + 10 * y - 200) / 500)[1]
+
+
+def test_a_crystal_at_the_very_edge_gets_a_line_that_claims_no_step():
+    _, (border,) = rounds(lambda x, y: 0.1 + 0.6 * np.exp((x - 200) / 15))
+    assert misplaced(border, lambda x, y: x > 193.9) < 0.01
+    assert not any(passage.change for passage in border.paths[0])
 
 
 def test_frames_on_a_fixed_grid_give_named_regions_with_a_snapshot_each():

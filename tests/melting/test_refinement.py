@@ -127,6 +127,22 @@ def test_runs_are_lengthened_until_slow_starts_meet():
     assert max(lengths) >= 160 and lengths[0] == lengths[-1] == 40
 
 
+def test_a_lattice_that_lasts_long_just_below_the_transition_is_waited_for():
+    def order(x, start, frames):
+        return 0.1 + 0.7 * (x > (228 if start == "lattice" and frames < 600 else 238))
+
+    (found,) = rounds(order)[0].transitions()
+    assert found.converged and found.starts == "agree" and found.low < 238 < found.high
+
+
+def test_a_start_that_stays_only_partly_ordered_is_overruled_in_the_end():
+    def order(x, start, frames):
+        return 0.1 + (0.3 if start == "random" else 0.7) * (x > 237)
+
+    (found,) = rounds(order)[0].transitions()
+    assert found.converged and found.starts == "half" and found.low < 237 < found.high
+
+
 def test_the_half_start_decides_where_the_others_never_meet():
     survey, _ = rounds(
         lambda x, start, _: 0.1 + 0.7 * (x > {"lattice": 170, "half": 237, "random": 1e9}[start])

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from mlrun.phases.change import Change
+from mlrun.phases.change import ORDERED, Change
 from mlrun.phases.maps.mesh import Mesh, Node, Track
 
 Point = tuple[float, float]
+_CRYSTAL = "orientational order"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +50,28 @@ class Border:
 
 
 def borders(mesh: Mesh) -> list[Border]:
-    """For each measure that places a transition; several if it takes steps at several heights."""
-    changes = [change for track in mesh.every_track() for change in track.survey.changes]
-    placing = {change.measures[0] for change in changes}
-    found = (
-        _trace(mesh, measure, steps)
-        for measure in mesh.tracks[0][0].survey.least
-        if measure in placing
-        for steps in _by_height(mesh, measure)
-    )
+    """For each measure that places a transition; several if it takes steps at several heights.
+
+    A crystal gets its line even without one, as when it only begins near the edge of the map.
+    """
+    found = []
+    for measure in mesh.tracks[0][0].survey.least:
+        heights = [steps for steps in _by_height(mesh, measure) if any(_places(measure, s) for s in steps)]
+        if measure == _CRYSTAL and not any(_crystallises(steps[0]) for steps in heights):
+            heights.append([])
+        found += [_trace(mesh, measure, steps) for steps in heights]
     return [border for border in found if border.paths]
+
+
+def _places(measure: str, step: Passage) -> bool:
+    return step.change is not None and step.change.measures[0] == measure
+
+
+def _crystallises(step: Passage) -> bool:
+    """Whether a step in orientational order has a crystal on its high side, and not only patches of one."""
+    assert step.change is not None
+    own, order = step.change.steps[_CRYSTAL], step.track.survey.curves[_CRYSTAL].mean
+    return bool(order[own.first - 1 : own.last + 2].max() > ORDERED)
 
 
 def _steps(track: Track, measure: str) -> list[Passage]:
@@ -80,10 +93,10 @@ def _by_height(mesh: Mesh, measure: str) -> list[list[Passage]]:
     )
     apart = np.flatnonzero(np.diff(plateaus) > mesh.tracks[0][0].survey.least[measure]) + 1
     dividers = [np.median(alike) for alike in np.split(plateaus, apart)] if plateaus else []
-    heights: dict[int, list[Passage]] = {}
+    heights: dict[tuple[int, bool], list[Passage]] = {}
     for step in itertools.chain(*steps):
         height = int(np.searchsorted(dividers, step.track.measure(measure, step.value)))
-        heights.setdefault(height, []).append(step)
+        heights.setdefault((height, measure == _CRYSTAL and _crystallises(step)), []).append(step)
     return [heights[height] for height in sorted(heights)]
 
 
@@ -118,6 +131,9 @@ def _against_nearest_step(
     mesh: Mesh, measure: str, steps: Sequence[Passage]
 ) -> tuple[np.ndarray, np.ndarray]:
     """At each node, the level of the nearest step, and how far the measure lies above it."""
+    if not steps:
+        order = [[track.measure(measure, x) for track in mesh.tracks[0]] for x in mesh.values[0]]
+        return np.full(mesh.shape, ORDERED), np.array(order) - ORDERED
     places = mesh.on_square([step.point for step in steps])
     levels, excess = np.empty(mesh.shape), np.empty(mesh.shape)
     for i, j in np.ndindex(mesh.shape):
@@ -134,8 +150,8 @@ def _against_nearest_step(
 def _without_faint_islands(
     mesh: Mesh, measure: str, steps: Sequence[Passage], excess: np.ndarray
 ) -> np.ndarray:
-    """Where the measure is high. A patch that no step bounds must pass the level by a whole least step."""
-    sure = np.abs(excess) >= mesh.tracks[0][0].survey.least[measure]
+    """Where the measure is high. A patch that no step bounds must pass the level by half a least step."""
+    sure = np.abs(excess) >= mesh.tracks[0][0].survey.least[measure] / 2
     high = excess > 0
     for below, above in _edges(mesh):
         if high[below] != high[above] and _step_on(mesh, steps, below, above, bool(high[above])):

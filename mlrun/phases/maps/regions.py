@@ -9,7 +9,7 @@ import numpy as np
 
 from mlrun.data.grouping import label
 from mlrun.phases import pictures
-from mlrun.phases.change import Survey
+from mlrun.phases.change import ORDERED, Survey
 from mlrun.phases.maps.borders import Border, Passage, borders
 from mlrun.phases.maps.mesh import Mesh, Track, meshes
 from mlrun.results.maps import Line, LinePoint, Map, Region, State
@@ -17,7 +17,6 @@ from mlrun.results.melting import Snapshot
 
 _ADJECTIVES = {"density contrast": "separated", "clustering": "clustered", "mixing": "mixed"}
 _BOND_ORDER = ("orientational order", "fourfold order")
-_ORDERED = 0.5
 
 
 @dataclass(frozen=True)
@@ -120,17 +119,13 @@ def _innermost(mesh: Mesh, sites: Sequence[_Site], passages: Sequence[tuple[floa
 
 
 def _name(typical: _Site, found: Sequence[Border], sides: Sequence[bool]) -> str:
-    """From the lines that it lies above. Without a line for bond order, that is read at a typical point."""
+    """From the lines that it lies above, and from the bond order at a typical point."""
     high = {border.measure for border, side in zip(found, sides, strict=True) if side}
-    drawn = {border.measure for border in found}
-    ordered = any(
-        name in high if name in drawn else typical.track.measure(name, typical.value) > _ORDERED
-        for name in _BOND_ORDER
-    )
-    if "positional order" in high or (ordered and "positional order" not in drawn):
-        noun = "crystal"
-    else:
-        noun = "bond-ordered phase" if ordered else "fluid"
     adjectives = [word for measure, word in _ADJECTIVES.items() if measure in high]
-    adjectives += ["fourfold"] if "fourfold order" in high else []
-    return f"{', '.join(adjectives)} {noun}".lstrip()
+    if max(typical.track.measure(name, typical.value) for name in _BOND_ORDER) <= ORDERED:
+        noun = "partly ordered fluid" if high.intersection(_BOND_ORDER) else "fluid"
+    elif "positional order" in {border.measure for border in found} - high:
+        noun = "bond-ordered phase"
+    else:
+        noun = "fourfold crystal" if "fourfold order" in high else "crystal"
+    return " ".join([*adjectives, noun])
