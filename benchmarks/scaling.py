@@ -4,6 +4,8 @@ The work is the melting paper's: N = 1936, f = 4, a frame every 0.2. Strong scal
 fixed; weak scaling keeps the runs of each rank fixed. The time is that of the whole `hpcsim.simulate` call,
 with layout and the last commit, and with kernels compiled beforehand. Efficiency is the rate of one rank
 relative to that in the smallest job. jobs/scaling.sbatch runs this on SLURM.
+
+With --learning: the strong scaling of one LightGBM model, and of one network under DDP.
 """
 
 from __future__ import annotations
@@ -21,6 +23,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import common
+from benchmarks.scaling_learning import LEARNERS
+from hpcsim import parallel
 
 STUDY = """
 [model]
@@ -49,15 +53,18 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=400, help="frames a run")
     parser.add_argument("--device", default="cpu", help="cpu, with one core a rank, or cuda")
     parser.add_argument("--folder", type=Path, default=Path(), help="where data is written and then removed")
-    parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--learning", action="store_true", help="time learning in place of simulation")
+    parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
-        return work(options)
+        return simulate(options) if options.worker == "simulate" else learn(options)
     if options.quick:
         options.frames = 10
     counts = sorted(options.ranks or [2**k for k in range(len(os.sched_getaffinity(0)).bit_length())])
+    if options.learning:
+        return compare_learning(options, counts)
 
-    measured = functools.cache(functools.partial(measure, options))
+    measured = functools.cache(functools.partial(measure, options, "simulate"))
     rows = []
     for kind in ("strong", "weak"):
         jobs = [measured(n, options.runs * (counts[-1] if kind == "strong" else n)) for n in counts]
@@ -70,11 +77,21 @@ def main() -> None:
     plot(rows, saved.with_suffix(".png"))
 
 
-def measure(options: argparse.Namespace, ranks: int, runs: int) -> dict[str, Any]:
+def compare_learning(options: argparse.Namespace, counts: list[int]) -> None:
+    rows = []
+    for learner in LEARNERS:
+        jobs = [measure(options, learner, ranks, options.runs) for ranks in counts]
+        rows += [{"learner": learner, **job, "speedup": jobs[0]["seconds"] / job["seconds"]} for job in jobs]
+    common.table(rows)
+    common.save("scaling-learning", {"device": options.device, "quick": options.quick, "rows": rows})
+
+
+def measure(options: argparse.Namespace, task: str, ranks: int, runs: int) -> dict[str, Any]:
     """One job's figures, from ranks started for it."""
     with tempfile.TemporaryDirectory(dir=options.folder.resolve(), prefix="scaling-") as folder:
         launcher = shlex.split(options.launcher.replace("{ranks}", str(ranks)))
-        worker = [sys.executable, "-m", "benchmarks.scaling", "--worker", f"--folder={folder}"]
+        worker = [sys.executable, "-m", "benchmarks.scaling", f"--worker={task}", f"--folder={folder}"]
+        worker += ["--quick"] if options.quick else []
         worker += [f"--runs={runs}", f"--frames={options.frames}", f"--device={options.device}"]
         environment = os.environ | ({"OMP_NUM_THREADS": "1"} if options.device == "cpu" else {})
         environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"  # for mpiexec
@@ -85,12 +102,19 @@ def measure(options: argparse.Namespace, ranks: int, runs: int) -> dict[str, Any
     return figures
 
 
-def work(options: argparse.Namespace) -> None:
-    """What every rank does."""
+def learn(options: argparse.Namespace) -> None:
+    """What every rank does with --learning."""
+    world, figures = parallel.world(), LEARNERS[options.worker](options.quick, options.device)
+    if world.is_root:
+        (options.folder / "figures.json").write_text(json.dumps({"ranks": world.size, **figures}))
+
+
+def simulate(options: argparse.Namespace) -> None:
+    """What every rank does otherwise."""
     import hpcsim
     from hpcsim.store.writer import Committer, RunWriter
 
-    world = hpcsim.parallel.world()
+    world = parallel.world()
     warm_up = hpcsim.study.parse(STUDY.format(runs=options.runs, frames=1))
     hpcsim.simulate(warm_up, options.folder / "warm-up", options.device, quiet=True)
 
