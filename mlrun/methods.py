@@ -11,6 +11,7 @@ import numpy as np
 
 import hpcsim
 from hpcsim.errors import DataError, InputError
+from hpcsim.models import Model
 from hpcsim.schema import Strict, suggest
 from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
@@ -94,16 +95,16 @@ class _Foreseen(Run):
         model, self.replica = planned.model, planned.replica
         self.params = {**planned.params, **({"start": planned.settings["start"]} if name_start else {})}
         self.name = run_name(self.params, swept, self.replica)
-        self._model = model
+        self.model: Model = model
         self.positions = Frames((planned.frames, model.n, model.dim), np.float32, self._unmade)
 
     @functools.cached_property
     def types(self) -> np.ndarray:  # type: ignore[override]
-        return self._model.types
+        return self.model.types
 
     @functools.cached_property
     def active(self) -> np.ndarray:  # type: ignore[override]
-        return self._model.active
+        return self.model.active
 
     def _unmade(self, frames: np.ndarray) -> np.ndarray:
         raise DataError(f"{self.name} has not been simulated yet.")

@@ -35,7 +35,8 @@ def swept(runs: Sequence[Run] | Sequence[models.Model]) -> dict[str, int]:
 
     Left out are those that only follow others, as the default Yukawa cutoff follows the screening.
     """
-    following = set.intersection(*(models.followers(run.params) for run in runs)) if runs else set()
+    of_models = ((getattr(run, "model", None) or run).params for run in runs)  # with no start or variable
+    following = set.intersection(*map(models.followers, of_models)) if runs else set()
     names = dict.fromkeys(name for run in runs for name in run.params)
     counts = {name: len({_sortable(run.params.get(name)) for run in runs}) for name in names}
     return {name: count for name, count in counts.items() if count > 1 and name not in following}

@@ -154,6 +154,20 @@ class PlannedRun:
         return {**self.model.params, **self.settings.get("variables", {})}
 
     @property
+    def block(self) -> tuple[int, ...]:
+        given = [self.settings.get(key) for key in _OF_BLOCKS]
+        return _block(self.settings["frame_interval"], *given) if all(given) else EVEN
+
+    @property
+    def length(self) -> dict[str, Any]:
+        """The keys with which a [[sweep]] block asks for a run as long as this."""
+        length = {"equilibrate": self.settings["equilibrate"]}
+        frames = self.frames - sum(stage.frames for stage in self.stages)
+        if self.block != EVEN:
+            return {**length, "blocks": (frames - 1) // (len(self.block) - 1)}
+        return {**length, "frames": frames} if frames else length
+
+    @property
     def varying(self) -> list[str]:
         """The parameters that differ from the model's in some frames."""
         sampled = [stage for stage in self.stages if stage.frames]
@@ -167,14 +181,13 @@ class PlannedRun:
 
         The lattice stands in for a stored frame, which is not read until the run is laid out.
         """
-        interval, blocks = self.settings["frame_interval"], [self.settings.get(key) for key in _OF_BLOCKS]
         return RunSpec.create(
             self.model,
             replica=self.replica,
-            frame_interval=interval or None,
+            frame_interval=self.settings["frame_interval"] or None,
             start=DEFAULT_START if self.source else self.settings["start"],
             stages=self.stages,
-            block=_block(interval, *blocks) if all(blocks) else EVEN,
+            block=self.block,
             **{key: self.settings[key] for key in ("seed", "equilibrate", "dt", "integrator")},
         )
 

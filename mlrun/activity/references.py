@@ -53,7 +53,9 @@ def simulate(settings: Sequence[Setting], folder: Path, device: str) -> list[Ref
 
 
 def _shared(setting: Setting) -> dict[str, Any]:
-    return {name: value for name, value in setting.params.items() if name not in ("n", "active_fraction")}
+    model = setting.runs[0].model  # Its parameters leave out a start, and the variables of stages.
+    params = model.params if model else setting.params
+    return {name: value for name, value in params.items() if name not in ("n", "active_fraction")}
 
 
 def _study(settings: Sequence[Setting]) -> str:

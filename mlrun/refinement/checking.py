@@ -34,10 +34,8 @@ def simulate_checks(study: Study, folder: Path, settings: MeltingSettings, devic
         survey = change.survey(sweep, invariants.describe(sweep.runs, melting_cache(folder), device), {})
         for run in (run for found in survey.changes for run in starts.runs_beside(survey, found)):
             if own := planned[id(run)]:
-                alike = {"frames": own.frames, "equilibrate": own.settings["equilibrate"]}
-                points.append(
-                    (own.model.params, study.run.for_block({**alike, "replicas": 1, "start": _STARTS}))
-                )
+                alike = study.run.for_block({**own.length, "replicas": 1, "start": _STARTS})
+                points.append((own.params, alike))
     if points:
         say(f"Checking {len(points)} points beside the transitions from other starts")
         hpcsim.simulate(

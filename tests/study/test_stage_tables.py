@@ -54,6 +54,13 @@ def test_a_parameter_keeps_its_value_until_a_stage_names_it():
     assert (run.frames, run.params["tau"], run.varying) == (10 + 2 * 18 + 1, 10, ["f", "gamma"])
 
 
+@pytest.mark.parametrize("sampling", ["block_length = 1\nblocks = 2", "frames = 7"])
+def test_a_run_can_be_asked_for_again_from_its_parameters_and_length(sampling):
+    study = studies.parse(TEXT.replace("block_length = 1\nblocks = 2", sampling))
+    asked = [(run.params, study.run.for_block(run.length)) for run in study.runs.values()]
+    assert study.with_points(asked).runs == study.runs
+
+
 @pytest.mark.parametrize(
     "text",
     [TEXT.upper().replace("TRUE", "true"), TEXT.replace("400", "4e2"), studies.template.commented(TEXT)],
