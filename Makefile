@@ -36,12 +36,12 @@ install-dev: $(VENV)/.installed-dev
 
 $(VENV)/.installed: $(PACKAGING) | $(BIN)/python
 	@echo "Installing into $(VENV); this takes a few minutes."
-	$(INSTALL) ".[$(call extras,networks)]"
+	$(INSTALL) ".[$(call extras,networks movies)]"
 	@touch $@
 
 $(VENV)/.installed-dev: $(PACKAGING) | $(BIN)/python
 	@echo "Installing into $(VENV); this takes a few minutes."
-	$(INSTALL) ".[$(call extras,networks test lint)]"
+	$(INSTALL) ".[$(call extras,networks movies test lint)]"
 	@touch $(VENV)/.installed $@
 
 $(BIN)/python:

@@ -23,6 +23,7 @@ _NAMES = {
     "read": "hpcsim.formats",
     "import_files": "hpcsim.formats.importing",
     "export": "hpcsim.formats.exporting",
+    "show": "hpcsim.views.showing",
     "simulate": "hpcsim.sweep",
     "submit": "hpcsim.slurm",
 }
@@ -45,6 +46,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from hpcsim.sweep import simulate as simulate
     from hpcsim.sweep import status as status
     from hpcsim.sweep import verify as verify
+    from hpcsim.views.showing import show as show
 
 
 def __getattr__(name: str) -> Any:

@@ -185,6 +185,11 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.frames} frames of {self.n} particles in {self.dim}D>"
 
+    def _repr_html_(self) -> str:
+        from hpcsim.views import notebook
+
+        return notebook.of_run(self)
+
 
 class ArrayRun(Run):
     """A run held in memory. Without `images`, a periodic run cannot be unwrapped.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 # Name -> the module that defines it. No name may equal a submodule's, which would hide it once imported.
 _NAMES = {
+    "colouring": "mlrun.prediction.colours",
     "learn": "mlrun.pipeline",
     "predict": "mlrun.prediction",
     "refine": "mlrun.refinement",
@@ -19,6 +20,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from mlrun.pipeline import learn as learn
     from mlrun.pipeline import run as run
     from mlrun.prediction import predict as predict
+    from mlrun.prediction.colours import colouring as colouring
     from mlrun.refinement import refine as refine
     from mlrun.scoring import score as score
 

@@ -17,6 +17,7 @@ COMMANDS: dict[str, str] = {
     "simulate": "hpcsim.cli.simulate:simulate",
     "learn": "hpcsim.cli.learning:learn",
     "measure": "hpcsim.cli.measure:measure",
+    "show": "hpcsim.cli.show:show",
     "init": "hpcsim.cli.simulate:init",
     "plan": "hpcsim.cli.simulate:plan",
     "submit": "hpcsim.cli.submit:submit",

@@ -91,7 +91,7 @@ class Dataset(Sequence[StoredRun]):
             if name not in known:
                 raise InputError(f"No run has a parameter {name!r}: {suggest(name, known)}")
             values = list(wanted) if isinstance(wanted, list | tuple | set | range | np.ndarray) else [wanted]
-            chosen._runs = [run for run in chosen._runs if any(_same(_value(run, name), v) for v in values)]
+            chosen._runs = [run for run in chosen._runs if any(_same(label_of(run, name), v) for v in values)]
         return chosen
 
     def without_failed(self) -> Dataset:
@@ -120,8 +120,14 @@ class Dataset(Sequence[StoredRun]):
     def __repr__(self) -> str:
         return f"<Dataset {self.path}: {len(self):,} runs, {sum(run.frames for run in self):,} frames>"
 
+    def _repr_html_(self) -> str:
+        from hpcsim.views import notebook
 
-def _value(run: StoredRun, name: str) -> Any:
+        return notebook.of_dataset(self)
+
+
+def label_of(run: StoredRun, name: str) -> Any:
+    """The value that `select` compares."""
     return {"start": run.spec and run.spec["start"], **run.params, "replica": run.replica}.get(name)
 
 

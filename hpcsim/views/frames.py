@@ -1,7 +1,9 @@
 """One frame of a run on a pair of axes: its particles to scale, its box and its walls."""
 
+import functools
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,16 +42,27 @@ class Scene:
     run: Run
     diameters: np.ndarray
     slab: bool = False
+    window: Bbox | None = None
 
     @classmethod
-    def of(cls, run: Run, frame: int, diameter: float | None = None, slab: bool = False) -> "Scene":
+    def of(
+        cls, run: Run, frame: int, diameter: float | None, slab: bool, window: Sequence[float] | None
+    ) -> "Scene":
         if not -run.frames <= frame < run.frames:
             raise InputError(f"{run.name} has no frame {frame}: it has {run.frames:,}, counted from 0.")
         if diameter is not None and not 0 < diameter <= run.box.max():
             raise InputError(f"diameter must be above 0 and at most the box's edge, not {diameter:g}.")
         if slab and run.dim != 3:
             raise InputError(f"A slab is a layer of a 3D box, and {run.name} is in 2D.")
-        return cls(run, diameters_of(run, frame) if diameter is None else np.full(run.n, diameter), slab)
+        if window is not None and run.dim == 3 and not slab:
+            raise InputError("A window is a part of a plane. In 3D, ask for a slab too.")
+        part = None if window is None else _window(window, run.boxes[frame])
+        diameters = diameters_of(run, frame) if diameter is None else np.full(run.n, diameter)
+        return cls(run, diameters, slab, part)
+
+    @functools.cached_property
+    def times(self) -> np.ndarray:
+        return self.run.times
 
     @property
     def is_flat(self) -> bool:
@@ -58,14 +71,17 @@ class Scene:
     def extent(self, box: np.ndarray) -> Bbox:
         """What a picture of this box must take in."""
         if self.is_flat:
-            return Bbox([(0, 0), box[:2]]).padded(0.01 * box[:2].max())
+            return self._field(box).padded(0.01 * self._field(box).size.max())
         corners = _corners(box) @ _CAMERA[:2].T
         return Bbox([corners.min(axis=0), corners.max(axis=0)]).padded(0.55 * self.diameters.max())
+
+    def _field(self, box: np.ndarray) -> Bbox:
+        return self.window or Bbox([(0, 0), box[:2]])
 
     def prepare(self, axes: Axes, box: np.ndarray) -> None:
         extent = self.extent(box)
         axes.set(xlim=extent.intervalx, ylim=extent.intervaly, aspect="equal", xticks=[], yticks=[])
-        axes.set_axis_off()
+        axes.set_frame_on(False)
 
     def draw(self, axes: Axes, frame: int, colours: np.ndarray, painted: bool = False) -> list[Artist]:
         """Add a frame's artists, and return them from back to front."""
@@ -77,11 +93,16 @@ class Scene:
             height, spacing = positions[seen, 2] - box[2] / 2, (box.prod() / max(len(seen), 1)) ** (1 / 3)
             seen = seen[np.argsort(-height)][np.abs(np.sort(-height)) < spacing / 2]
         centres, rows = self._with_images(positions[seen, :2], seen, box)
+        field = self._field(box)
+        if self.window:
+            near = field.padded(self.diameters.max() / 2)
+            inside = ((centres >= near.min) & (centres <= near.max)).all(axis=1)
+            centres, rows = centres[inside], rows[inside]
         discs = draw_discs(axes, centres, self.diameters[rows], colours[rows], painted=painted)
         discs.set_clip_path(None)
-        discs.set_clip_box(TransformedBbox(Bbox([(0, 0), box[:2]]), axes.transData))
-        edges = _edges(box[:2])
-        walls = _lines(axes, edges[self._on_walls(edges)], zorder=3, **_WALL)
+        discs.set_clip_box(TransformedBbox(field, axes.transData))
+        edges = _edges(field.size) + field.min
+        walls = _lines(axes, edges[self._on_walls(edges, box)], zorder=3, **_WALL)
         return [discs, _lines(axes, edges, zorder=2, **_BOX), walls]
 
     def _with_images(self, centres: np.ndarray, rows: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -106,7 +127,7 @@ class Scene:
         spheres = draw_discs(axes, viewed[order, :2], self.diameters[rows], colours, spheres=True)
         edges, corners = _edges(box), _corners(box)
         behind = (edges == corners[np.argmax(corners @ _CAMERA[2])]).all(axis=2).any(axis=1)
-        flat, wall = edges @ _CAMERA[:2].T, self._on_walls(edges)
+        flat, wall = edges @ _CAMERA[:2].T, self._on_walls(edges, box)
         return [
             _lines(axes, flat[behind], zorder=0, **_BOX),
             _lines(axes, flat[behind & wall], zorder=0, **_WALL),
@@ -115,10 +136,23 @@ class Scene:
             _lines(axes, flat[~behind & wall], zorder=3, **_WALL),
         ]
 
-    def _on_walls(self, edges: np.ndarray) -> np.ndarray:
-        """An edge lies in a wall if it does not run along that wall's axis."""
+    def _on_walls(self, edges: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """Whether each edge has both its ends in one wall."""
         axes = [axis for axis in self.run.walls if axis < edges.shape[2]]
-        return (edges[:, 0, axes] == edges[:, 1, axes]).any(axis=1)
+        low, high = (np.isclose(edges[..., axes], end).all(axis=1) for end in (0, box[axes]))
+        return (low | high).any(axis=1)
+
+
+def _window(ends: Sequence[float], box: np.ndarray) -> Bbox:
+    """The part of the box between (x0, x1, y0, y1)."""
+    if len(ends) == 4:
+        low, high = np.clip(np.reshape(ends, (2, 2)).T, 0, box[:2])
+        if (high - low > 1e-4 * box[:2]).all():
+            return Bbox([low, high])
+    raise InputError(
+        f"window is x0,x1,y0,y1, each pair rising, within the box from 0,0 to {box[0]:g},{box[1]:g}; "
+        f"not {','.join(f'{end:g}' for end in ends)}."
+    )
 
 
 def _corners(box: np.ndarray) -> np.ndarray:
@@ -143,14 +177,15 @@ def draw_frame(
     *,
     diameter: float | None = None,
     slab: bool = False,
+    window: Sequence[float] | None = None,
 ) -> ScalarMappable:
     """Draw a frame on Matplotlib axes, and return its scale of colours, as for `Figure.colorbar`.
 
     `color` is species, activity, heading, order, orientation, defects or density; a number for each particle;
     a function of a run and a frame that gives those; or a `Colouring`. `diameter` replaces the particles'
-    own. Of a 3D box, `slab` shows a layer across the middle.
+    own. Of a 3D box, `slab` shows a layer across the middle. `window` is (x0, x1, y0, y1).
     """
-    scene, colouring = Scene.of(run, frame, diameter, slab), colouring_of(run, color)
+    scene, colouring = Scene.of(run, frame, diameter, slab, window), colouring_of(run, color)
     values = colouring.of(run, frame % run.frames)
     colouring = colouring.fitted([values])
     scene.prepare(ax, run.boxes[frame])

@@ -12,7 +12,7 @@ import numpy as np
 import hpcsim
 from hpcsim.errors import InputError
 from hpcsim.files import user_path
-from hpcsim.views.names import spelled, symbol, unit, words
+from hpcsim.views.names import spelled, symbol, unit, values_of, words
 from hpcsim.views.page import ABSENT, Chapter, Page, Section, Table, measured
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import styled
@@ -46,14 +46,9 @@ def write_measurements(
 
 def _scope(sweep: Sweep) -> list[str]:
     """The range of each parameter that varies."""
-    lines = []
-    for name in sweep.parameters:
-        values = sweep.table[name].drop_duplicates()
-        listed = ", ".join(map(spelled, values))
-        if sweep.is_axis(name):
-            listed = f"{len(values)} values from {spelled(values.min())} to {spelled(values.max())}"
-        lines.append(f"{_heading(name)}: {listed}.")
-    return lines
+    return [
+        f"{_heading(name)}: {values_of(sweep.table[name].unique().tolist())}." for name in sweep.parameters
+    ]
 
 
 def _heading(name: str) -> str:

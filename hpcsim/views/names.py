@@ -3,7 +3,7 @@
 import numbers
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hpcsim.observables.registry import ABSCISSAE, OBSERVABLES
@@ -28,6 +28,7 @@ _NAMES = {
     **{f"fraction_{letter}": (f"fraction of species {letter.upper()}", "") for letter in "bcd"},
     "time": ("time", "t"),
 }
+_MOST_LISTED = 10
 _LOWERED = str.maketrans("0123456789rs", "₀₁₂₃₄₅₆₇₈₉ᵣₛ")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SIGNS = {"langle": "⟨", "rangle": "⟩", "lambda": "λ"}
@@ -75,10 +76,26 @@ def spelled(value: Any) -> str:
     return f"{value:g}" if isinstance(value, numbers.Real) and not isinstance(value, bool) else str(value)
 
 
+def values_of(values: Sequence[Any]) -> str:
+    """A parameter's distinct values: all if they are few, and else their range."""
+    if all(isinstance(value, numbers.Real) for value in values):
+        values = sorted(values)
+        if len(values) > _MOST_LISTED:
+            return f"{len(values):,} values from {spelled(values[0])} to {spelled(values[-1])}"
+    return ", ".join(map(spelled, values))
+
+
 def state(params: Mapping[str, Any], *, math: bool = False) -> str:
     """A state point, such as "f = 4, Γ = 350", in plain text or for a figure."""
     names = (quantity(key, short=True) if math else symbol(key) for key in params)
     return ", ".join(f"{name} = {spelled(value)}" for name, value in zip(names, params.values(), strict=True))
+
+
+def with_symbols(text: str) -> str:
+    """For a figure: in "gamma = 350" and the like, the parameter's label in place of its key."""
+    if "$" in text:
+        return text
+    return re.sub(r"(?:^|(?<=, )|(?<=at ))[a-z_]+(?= = )", lambda key: quantity(key[0], short=True), text)
 
 
 def is_safe_mathtext(text: str) -> bool:

@@ -156,7 +156,3 @@ class Panel:
         """True to scale, with a frame and no axes."""
         self.axes.set(xlim=(0, width), ylim=(0, height), aspect="equal", xticks=[], yticks=[])
         self.axes.spines[:].set(visible=True, color=GREY)
-
-    def colour_bar(self, colours: ScalarMappable, label: str, **keywords: Any) -> Any:
-        slot = self.axes.inset_axes((1.04, 0, 0.045, 1))
-        return self.axes.figure.colorbar(colours, cax=slot, label=label, **keywords)

@@ -6,20 +6,24 @@ import io
 import math
 import re
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from hpcsim.files import replacing, spreadsheet_cell
-from hpcsim.views.names import is_safe_mathtext
+from hpcsim.views.names import is_safe_mathtext, with_symbols
 from hpcsim.views.panels import Panel
 from hpcsim.views.style import COLUMN, PAGE, StyledFigure
 
 _HEIGHTS = {1: 2.0, 2: 2.0, 3: 1.4}  # of a panel, in inches, by the number of columns
+_BAR, _BAR_GAP = 0.09, 0.07  # inches
 _SCREEN_DPI = 200
 _KEPT_SPACE = "\N{NO-BREAK SPACE}"
 
@@ -47,7 +51,7 @@ class Plot:
         self.rows: list[tuple[Any, ...]] = []
         self.handles: list[Any] = []  # for the legend, beside those of what is drawn
         self.legend_title: str | None = None
-        self.columns = columns = min(columns, panels)
+        self._columns = columns = min(columns, panels)
         self.wide = wide or columns > 1
         self._height = height or (PAGE if pictures else _HEIGHTS[min(columns, 3)])
         self.figure = StyledFigure((PAGE if self.wide else COLUMN, 1))
@@ -60,13 +64,20 @@ class Plot:
         count = len(self._axes)
         axes = self.figure.add_subplot(self._grid[count])
         letter = f"({chr(ord('a') + count)}) " if self._lettered and count < 26 else ""
-        self._titles.append(axes.set_title(letter + title))
+        self._titles.append(axes.set_title(letter + with_symbols(title)))
         if not self._pictures:
             axes.set(xlabel=x, ylabel=y)
             axes.locator_params("x", nbins=4 if self._grid.ncols > 2 else 6, steps=[1, 2, 5, 10])
             axes.locator_params("y", nbins=6, steps=[1, 2, 5, 10])
         self._axes.append(axes)
         return Panel(axes, title, x, y, self.rows)
+
+    def colour_bar(self, colours: ScalarMappable, label: str, row: int = 0, **keywords: Any) -> Any:
+        """Beside a row of panels, which must be complete."""
+        last = self._axes[(row + 1) * self._columns - 1]
+        slot = last.inset_axes((1, 0, 1, 1))
+        slot.set_axes_locator(_beside(last))
+        return self.figure.colorbar(colours, cax=slot, label=label, **keywords)
 
     def arrange(self) -> Figure:
         """Add the legend, and make the figure as high as its panels and all their labels need."""
@@ -105,7 +116,7 @@ class Plot:
         entries = {handle.get_label(): handle for handle in self.handles}
         for axes in self._axes:
             for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
-                entries.setdefault(label, handle)
+                entries.setdefault(with_symbols(label), handle)
         for columns in sorted({math.ceil(len(entries) / (k + 1)) for k in range(len(entries))}, reverse=True):
             legend = self.figure.legend(
                 entries.values(), entries, loc="outside lower center", ncols=columns, title=self.legend_title
@@ -139,6 +150,16 @@ class Plot:
         picture = io.BytesIO()
         self.figure.savefig(picture, format="svg", dpi=_SCREEN_DPI, metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _beside(axes: Axes) -> Callable[..., Bbox]:
+    """Places a colour bar of a fixed width to the right of these axes, wherever the layout puts them."""
+
+    def place(*_: Any) -> Bbox:
+        room, inch = axes.get_position(), 1 / axes.figure.get_figwidth()
+        return Bbox.from_bounds(room.x1 + _BAR_GAP * inch, room.y0, _BAR * inch, room.height)
+
+    return place
 
 
 def _wrap(label: Text, room: float) -> None:

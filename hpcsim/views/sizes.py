@@ -3,7 +3,6 @@
 import numpy as np
 
 from hpcsim import models
-from hpcsim.errors import InputError
 from hpcsim.trajectory import Run
 
 _KOB_ANDERSEN = (1.0, 0.88)
@@ -16,11 +15,9 @@ def diameters_of(run: Run, frame: int = -1) -> np.ndarray:
     """(N,) the run's own; or else its model's, by species; or else an estimate from this frame."""
     if run.diameters is not None:
         return run.diameters
-    try:
-        model = models.restore(run.params)
-    except InputError:  # the labels of imported data
+    if (model := getattr(run, "model", None)) is None:
         return np.full(run.n, contact_distance(run.positions[frame], run.boxes[frame].min()))
-    return np.take(_by_species(model), run.types, mode="clip")
+    return np.array(_by_species(model), np.float32).take(run.types, mode="clip")
 
 
 def _by_species(model: models.Model) -> list[float]:

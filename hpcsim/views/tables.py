@@ -142,13 +142,12 @@ def map_of(sweep: Sweep, name: str, x: str, y: str) -> Plot:
     how = f"over {symbol(x)} and {symbol(y)}"
     made = _grid(f"measure-{file_stem(name)}-map", name, how, caption, len(parts), rest)
     style = _map_colours(name, floats(sweep.table[name]))
-    for k, (where, part) in enumerate(parts):
+    for where, part in parts:
         panel, rows = made.panel(state(where, math=True), quantity(x), quantity(y)), part.table
         cells = panel.cells(symbol(name), rows[x], rows[y], rows[name], part.errors(name), **style)
         if len(rows) <= _MOST_MARKED**2 / 4:
             panel.axes.plot(rows[x], rows[y], "o", ms=1.8, mfc="white", mec=INK, mew=0.3)
-        if k == min(made.columns, len(parts)) - 1:
-            panel.colour_bar(cells, quantity(name))
+    made.colour_bar(cells, quantity(name))
     return made
 
 
@@ -172,14 +171,14 @@ def curves_of(sweep: Sweep, name: str, x: str) -> Plot:
     caption = f"{'Bands' if is_curve else 'Bars'} are one standard error."
     made = _grid(f"measure-{file_stem(name)}", name, f"against {symbol(x)}", caption, len(parts), rest)
     styles, scale = _series_styles(sweep, series)
-    for k, (where, part) in enumerate(parts):
+    for where, part in parts:
         panel = made.panel(state(where, math=True), x_label, quantity(name))
         for which, curve in part.split(series):
             label = state(which, math=True)
             _draw_curve(panel, label, Sweep(curve.table.sort_values(x)), name, x, is_curve, styles[label])
         _scale_axes(panel, part, name, x, is_curve)
-        if scale and k == min(made.columns, len(parts)) - 1:
-            panel.colour_bar(scale, quantity(series[0]))
+    if scale:
+        made.colour_bar(scale, quantity(series[0]))
     return made
 
 

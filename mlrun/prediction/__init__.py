@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hpcsim.errors import DataError, InputError
+from hpcsim.errors import InputError
 from hpcsim.files import user_path
+from hpcsim.formats.choosing import Source
 from hpcsim.formats.reading import joining_note, names_files, paths_of
-from mlrun import results
 from mlrun.prediction.answer import Prediction
-from mlrun.prediction.inputs import Input, Request
+from mlrun.prediction.inputs import Request, find_model
 
 __all__ = ["Prediction", "predict"]
 
 
 def predict(
     model: str | os.PathLike[str],
-    source: Input,
+    source: Source,
     output: str | os.PathLike[str] | None = None,
     *,
     frames: slice | str | None = None,
@@ -41,9 +41,7 @@ def predict(
     too. Files are joined as `hpcsim.import_files` joins them.
     With `output`, a CSV file is written, and a picture beside it.
     """
-    folder = user_path(model)
-    folder = folder.parent if folder.name == "model.json" else folder
-    kind = _kind(folder)
+    folder, kind = find_model(model)
     if active_fraction is not None and not (kind == "trees" and 0 < active_fraction < 1):
         raise InputError(
             f"active_fraction is for mixture models and lies between 0 and 1: not {active_fraction}."
@@ -62,25 +60,7 @@ def predict(
     return replace(found, summary=(*found.summary, *notes))
 
 
-def _kind(folder: Path) -> str:
-    if not (folder / "model.json").is_file():
-        near = next((path for path in (folder / "models", folder, folder.parent) if _models_in(path)), None)
-        hint = "`hpcsim learn DIR` saves them in DIR/models."
-        if near is not None:
-            names = sorted(_models_in(near), key=lambda name: (len(name), name))
-            hint = f"Those in {near} are {', '.join(names[:8])}{' and more' * (len(names) > 8)}."
-        raise InputError(f"{folder} is not a model: a model is a folder that holds model.json. {hint}")
-    kind = results.read_json(folder / "model.json").get("kind")
-    if kind not in ("trees", "criterion"):
-        raise DataError(f"{folder} holds a model of the unknown kind {kind!r}. Upgrade hpcsim.")
-    return kind
-
-
-def _models_in(folder: Path) -> list[str]:
-    return [path.parent.name for path in folder.glob("*/model.json")]
-
-
-def _outputs(table: Path, source: Input, overwrite: bool) -> tuple[Path, Path]:
+def _outputs(table: Path, source: Source, overwrite: bool) -> tuple[Path, Path]:
     if table.suffix.lower() not in (".csv", ".tsv", ".txt") or table.is_dir():
         raise InputError(f"The output is a table, so name a file that ends in .csv, not {table}.")
     paths = table, table.with_suffix(".png")

@@ -1,29 +1,28 @@
-"""The data that `predict` is asked about."""
+"""The model and the data that `predict` is asked about."""
 
 from __future__ import annotations
 
 import functools
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import hpcsim
-from hpcsim import formats
-from hpcsim.errors import InputError
+from hpcsim.errors import DataError, InputError
 from hpcsim.files import user_path
+from hpcsim.formats.choosing import Source, is_dataset, runs_of
 from hpcsim.formats.options import select_frames
-from hpcsim.formats.reading import names_files, paths_of, read_options, read_runs
+from hpcsim.formats.reading import names_files
 from hpcsim.formats.track_run import TrackRun
 from hpcsim.trajectory import Run
-
-Input = Any  # paths, an array, a Run, a Dataset or a list of runs
+from mlrun import results
 
 
 @dataclass(frozen=True)
 class Request:
-    source: Input
+    source: Source
     frames: slice | str | None
     where: dict[str, Any]
     options: dict[str, Any]  # of `hpcsim.read`
@@ -31,7 +30,7 @@ class Request:
 
     @property
     def is_dataset(self) -> bool:
-        return user_path(self.source).is_dir() if self._is_path else isinstance(self.source, hpcsim.Dataset)
+        return is_dataset(self.source)
 
     def table(self) -> TrackRun | None:
         """The input, if it is one table of detections. Its answers are then added to its own rows."""
@@ -45,32 +44,29 @@ class Request:
 
     @functools.cached_property
     def _runs(self) -> list[Run]:
-        source = self.source
-        if not self.is_dataset:
-            self._refuse_where()
-            if names_files(source):
-                return [*read_runs(paths_of(source), read_options(self.options), self.join)]
-            if isinstance(source, np.ndarray | dict):
-                return [formats.read(source, **self.options)]
-        if self.options:
-            raise InputError(
-                f"{', '.join(self.options)}: these options are for files, not for runs or data sets."
-            )
-        if self.is_dataset:
-            source = (hpcsim.Dataset(source) if self._is_path else source).select(**self.where)
-        runs = [source] if isinstance(source, Run) else list(source)
-        if not runs:
-            raise InputError(f"There is no run with frames{f' at {self.where}' * bool(self.where)}.")
-        return runs
+        return runs_of(self.source, self.where, self.options, self.join)
 
     def chosen(self, count: int, default: str = ":") -> np.ndarray:
         """Which of `count` frames to use."""
         return select_frames(count, default if self.frames is None else self.frames)
 
-    @property
-    def _is_path(self) -> bool:
-        return isinstance(self.source, str | os.PathLike)
 
-    def _refuse_where(self) -> None:
-        if self.where:
-            raise InputError("where selects among the runs of a data set, and this input is not one.")
+def find_model(model: str | os.PathLike[str]) -> tuple[Path, str]:
+    """A saved model's folder, and its kind: "trees" or "criterion"."""
+    folder = user_path(model)
+    folder = folder.parent if folder.name == "model.json" else folder
+    if not (folder / "model.json").is_file():
+        near = next((path for path in (folder / "models", folder, folder.parent) if _models_in(path)), None)
+        hint = "`hpcsim learn DIR` saves them in DIR/models."
+        if near is not None:
+            names = sorted(_models_in(near), key=lambda name: (len(name), name))
+            hint = f"Those in {near} are {', '.join(names[:8])}{' and more' * (len(names) > 8)}."
+        raise InputError(f"{folder} is not a model: a model is a folder that holds model.json. {hint}")
+    kind = results.read_json(folder / "model.json").get("kind")
+    if kind not in ("trees", "criterion"):
+        raise DataError(f"{folder} holds a model of the unknown kind {kind!r}. Upgrade hpcsim.")
+    return folder, kind
+
+
+def _models_in(folder: Path) -> list[str]:
+    return [path.parent.name for path in folder.glob("*/model.json")]

@@ -52,10 +52,7 @@ def predict(
         default = f"-{model.features.frames}:" if request.is_dataset else ":"
         scored = []
         for run in request.runs():
-            if model.features.frames > 1 and not run.tracked:
-                raise InputError(
-                    f"A pseudo-static model follows particles, and those of {run.name} have no ids."
-                )
+            need_tracks(model, run)
             frames = [_frame_of_run(run, number) for number in request.chosen(run.frames, default)]
             scored.append(score(run.name, frames, getattr(run, "origin", 0.0), run.periodic))
         columns = {
@@ -91,6 +88,30 @@ def _frame_of_table(table: TrackRun, rows: np.ndarray) -> Detections:
     return Detections(int(tracks.frame[rows[0]]), positions, table.box, types, table.ids[columns])
 
 
+def need_tracks(model: Classifier, run: Run) -> None:
+    if model.features.frames > 1 and not run.tracked:
+        raise InputError(f"A pseudo-static model follows particles, and those of {run.name} have no ids.")
+
+
+def verdicts(
+    model: Classifier,
+    active_fraction: float | None,
+    device: str,
+    name: str,
+    frames: list[Detections],
+    periodic: bool | tuple[bool, ...],
+) -> scoring.Verdicts:
+    if len(frames) < model.features.frames:
+        raise InputError(
+            f"This pseudo-static model needs {model.features.frames} frames, and {name} gives {len(frames)}. "
+            "Use a model with a shorter window, or one for single snapshots."
+        )
+    try:
+        return scoring.score(model, name, frames, periodic, device, active_fraction, parallel.world().threads)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
 def _score(
     model: Classifier,
     active_fraction: float | None,
@@ -100,17 +121,7 @@ def _score(
     origin: np.ndarray | float,
     periodic: bool | tuple[bool, ...],
 ) -> _Scored:
-    if len(frames) < model.features.frames:
-        raise InputError(
-            f"This pseudo-static model needs {model.features.frames} frames, and {name} gives {len(frames)}. "
-            "Use a model with a shorter window, or one for single snapshots."
-        )
-    try:
-        found = scoring.score(
-            model, name, frames, periodic, device, active_fraction, parallel.world().threads
-        )
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    found = verdicts(model, active_fraction, device, name, frames, periodic)
     positions = np.concatenate([frame.positions for frame in frames]) + origin
     columns = {
         "frame": np.repeat([frame.number for frame in frames], [len(frame.track) for frame in frames]),

@@ -16,14 +16,19 @@ from mlrun.prediction.inputs import Request
 Columns = dict[str, np.ndarray]
 
 
-def predict(
-    folder: Path, request: Request, paths: tuple[Path, Path] | None, by_particle: bool, device: str
-) -> Prediction:
+def load(folder: Path, device: str, by_particle: bool) -> criterion.Classifier:
     model = criterion.load(folder, device)
     if by_particle and model.card.image is not None:
         raise InputError(
             "A criterion on images answers only for whole frames. Learn with the default network."
         )
+    return model
+
+
+def predict(
+    folder: Path, request: Request, paths: tuple[Path, Path] | None, by_particle: bool, device: str
+) -> Prediction:
+    model = load(folder, device, by_particle)
     phase, runs = model.card.phases[1], request.runs()
     tables, lines = [], [f"Mean probability that a frame is {phase}:"]
     for run in runs:

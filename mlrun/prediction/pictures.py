@@ -40,7 +40,7 @@ def frame(path: Path, name: str, columns: Mapping[str, np.ndarray], state: str =
     panel.axes.update_datalim(centres)
     panel.axes.margins(0.03)
     panel.axes.set(aspect="equal", xlabel="x", ylabel="y")
-    panel.colour_bar(shades, f"probability of being {state}")
+    plot.colour_bar(shades, f"probability of being {state}")
     _save(plot, path)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from hpcsim.views.names import symbol
+from hpcsim.views.names import quantity
 from hpcsim.views.panels import Panel
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import INK, PALETTE
@@ -24,8 +24,8 @@ _CAPTION = (
 
 def diagrams(melting: Melting) -> Iterator[Plot]:
     for number, found in enumerate(melting.maps):
-        plot = Plot(f"melting-map{f'-{number + 1}' if number else ''}", "Phase diagram", _CAPTION, height=4.2)
-        panel = plot.panel(found.label if found.where else "", *map(symbol, found.along))
+        plot = Plot(f"melting-map{f'-{number + 1}' if number else ''}", "Phase diagram", _CAPTION, height=2.7)
+        panel = plot.panel(found.label if found.where else "", *map(quantity, found.along))
         for line, color in zip(found.lines, itertools.cycle(PALETTE)):
             _draw_line(panel, line, color)
         _draw_regions(panel, found)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hpcsim.views.names import symbol
+from hpcsim.views.names import quantity, symbol
 from hpcsim.views.page import grouped
 from hpcsim.views.panels import Panel
 from hpcsim.views.plots import Plot
@@ -13,9 +13,9 @@ from mlrun.papers import melting as paper
 from mlrun.results.melting import Confusion, CriterionCurve, Crossing, Melting, Transition
 from mlrun.results.values import Where
 
-_PAPER = {"color": INK, "marker": "s", "mfc": "none", "ms": 8, "ls": "", "mew": 0.9}
-_UNSTEADY = {"color": RED, "marker": "o", "mfc": "white", "ms": 5, "ls": "", "zorder": 5}
-_UNSEEN = {"color": RED, "marker": "*", "ms": 10, "ls": "", "zorder": 3}
+_PAPER = {"color": INK, "marker": "s", "mfc": "none", "ms": 6, "ls": "", "mew": 0.9}
+_UNSTEADY = {"color": RED, "marker": "o", "mfc": "white", "ms": 3.5, "ls": "", "zorder": 5}
+_UNSEEN = {"color": RED, "marker": "*", "ms": 8, "ls": "", "zorder": 3}
 _ORDER_COLOURS = (ORANGE, PINK, SKY, BLUE, INK, GREEN, RED)
 _LEAST_DRAWN = 0.05  # A measure of order that varies less than this is left out of its panel.
 
@@ -39,7 +39,7 @@ def _methods(melting: Melting) -> list[tuple[str, list[_Mark], dict[str, Any]]]:
     """Each way in which transitions were found, with its marks and their style."""
     series: list[tuple[str, list[_Mark], dict[str, Any]]] = []
     for name, found in grouped(melting.transitions, lambda each: each.changes[0]).items():
-        style = {"color": (BLUE, GREEN, PINK)[len(series) % 3], "marker": "o", "ms": 5, "zorder": 4}
+        style = {"color": (BLUE, GREEN, PINK)[len(series) % 3], "marker": "o", "ms": 3.5, "zorder": 4}
         series.append((f"step in {name}", _marks(found), style))
     doubted: list[Transition | Confusion] = [*melting.transitions]
     if melting.reads_images:
@@ -86,30 +86,27 @@ def phase_diagram(melting: Melting) -> Plot | None:
         panels=1 + compared,
         height=2.5,
     )
-    panel = plot.panel("Transitions", symbol(across), along)
+    panel = plot.panel("Transitions" * compared, quantity(across), quantity(melting.along))
     for series, marks, style in methods:
         _draw(panel, across, series, marks, **style)
-    for quantity, color, marker in zip(melting.evaluation, PALETTE[2:], "x+12", strict=False):
+    for scored, color, marker in zip(melting.evaluation, PALETTE[2:], "x+12", strict=False):
         crosses, dashes = {"marker": marker, "ms": 6, "ls": ""}, {"ls": "--", "lw": 0.9}
-        for choice, style in ((quantity.best, crosses), (quantity.conventional, dashes)):
+        for choice, style in ((scored.best, crosses), (scored.conventional, dashes)):
             if choice:
-                series = f"{symbol(quantity.name)} at {choice.threshold:.3g}"
+                series = f"{symbol(scored.name)} at {choice.threshold:.3g}"
                 _draw(panel, across, series, _marks(choice.transitions), color=color, **style)
     if melting.paper and across == paper.ACROSS:
         points = [(point.f, point.gamma, point.error) for point in melting.paper.points]
         panel.line("published", *zip(*points, strict=True), **_PAPER)
 
-    # The grid may reach far beyond the transitions, which would squeeze them into a corner.
-    panel.axes.margins(y=0.12)
     if any(marks for _, marks, _ in methods):
-        panel.axes.set_ylim(panel.axes.get_ylim())
-        for phase, (x, y) in zip(melting.phases, ((0.9, 0.07), (0.12, 0.9)), strict=True):
-            panel.axes.text(x, y, phase, transform=panel.axes.transAxes, ha="center", size=11, style="italic")
+        for phase, (x, y) in zip(melting.phases, ((0.85, 0.05), (0.15, 0.92)), strict=True):
+            panel.axes.text(x, y, phase, transform=panel.axes.transAxes, ha="center", size=9, style="italic")
     grid = [(entry.where[across], point) for entry in melting.confusion for point in entry.points]
     panel.line("state points", *zip(*grid, strict=True), color="#c4c4c4", marker=".", ms=2.5, ls="", zorder=0)
 
     if compared:
-        panel = plot.panel("Against the published values", symbol(across), f"difference in {along}* (%)")
+        panel = plot.panel("Against the published values", quantity(across), f"difference in {along}* (%)")
         panel.level("published", 0, label="", color=INK, ls="-")
         for series, marks, style in methods:
             known = [
@@ -134,7 +131,7 @@ def order(melting: Melting) -> Plot | None:
         columns=2 if len(melting.sweeps) == 4 else 3,
     )
     for sweep in melting.sweeps:
-        panel = plot.panel(sweep.label, symbol(sweep.along or melting.along), "order")
+        panel = plot.panel(sweep.label, quantity(sweep.along or melting.along), "order")
         for (name, curve), color in zip(sweep.order.items(), _ORDER_COLOURS, strict=False):
             values = [value or 0.0 for value in curve.values]
             if max(values) - min(values) >= _LEAST_DRAWN or name == "orientational order":

@@ -1,5 +1,7 @@
 """Figures of the melting paper's methods: confusion, the criterion, thresholds, sizes and the probe."""
 
+from hpcsim.observables.registry import OBSERVABLES
+from hpcsim.views import names
 from hpcsim.views.names import symbol
 from hpcsim.views.page import measured, typeset
 from hpcsim.views.panels import Panel
@@ -17,6 +19,10 @@ def _transition(panel: Panel, melting: Melting, entry: Confusion | CriterionCurv
         panel.mark("other transition", other, color=GREEN, ls="--")
     if entry.paper:
         panel.mark("published", entry.paper.value, color=INK, ls=":", lw=1.2)
+
+
+def _split(melting: Melting) -> str:
+    return f"trial split in {names.quantity(melting.along, short=True)}"
 
 
 def _verdict(melting: Melting, entry: Confusion | CriterionCurve) -> str:
@@ -39,7 +45,7 @@ def confusion(melting: Melting) -> Plot | None:
         columns=2 if len(entries) == 4 else 3,
     )
     for entry in entries:
-        panel = plot.panel(_verdict(melting, entry), f"trial split in {symbol(melting.along)}", "accuracy")
+        panel = plot.panel(_verdict(melting, entry), _split(melting), "accuracy")
         splits = entry.splits
         panel.line("all held-out data", splits, entry.accuracy, color=BLUE, marker="o", zorder=3)
         for fold in entry.folds:
@@ -65,7 +71,7 @@ def criterion(melting: Melting) -> Plot | None:
         len(unseen or curves),
     )
     for curve in unseen or curves:
-        panel = plot.panel(_verdict(melting, curve), symbol(melting.along), "confidence")
+        panel = plot.panel(_verdict(melting, curve), names.quantity(melting.along), "confidence")
         low, high = melting.phases
         panel.line(low, curve.points, curve.confidence_low, color=ORANGE, marker="o")
         panel.line(high, curve.points, curve.confidence_high, color=BLUE, marker="s")
@@ -79,6 +85,7 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
     counterpart = {"diffusion": " Counterpart of the melting paper's figure 3.",
                    "psi6": " Counterpart of the melting paper's figure 5."}  # fmt: skip
     label = typeset(quantity.label)
+    axis = names.quantity(name) if name in OBSERVABLES else label
     scored = "; and its score, the mean confusion accuracy at the crossings, against the threshold"
     plot = Plot(
         f"melting-evaluation-{file_stem(name)}",
@@ -86,7 +93,7 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
         f"The {label} along each sweep{scored if best else ''}.{counterpart.get(name, '')}",
         panels=1 + bool(best and best.range),
     )
-    panel = plot.panel("Along each sweep", symbol(melting.along), symbol(name))
+    panel = plot.panel("Along each sweep", names.quantity(melting.along), axis)
     for curve, color in zip(quantity.curves, ramp(len(quantity.curves)), strict=True):
         panel.line(curve.label, curve.points, curve.values, curve.errors, color=color, marker=".")
     chosen = [("best threshold", best, RED, "-"), ("conventional threshold", usual, GREY, "--")]
@@ -96,10 +103,7 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
             x = [crossing for transition in choice.transitions for crossing in transition.crossings]
             style = {"color": color, "marker": "x", "ms": 6, "ls": "", "label": ""}
             panel.line(f"crossings of the {series}", x, [choice.threshold] * len(x), **style)
-    if quantity.log and best and best.range:  # The liquid's values would dwarf the thresholds.
-        top = max(3.5 * max(best.threshold, usual.threshold if usual else 0), 1.2 * best.range[1])
-        if 0 < top < panel.axes.get_ylim()[1]:
-            panel.axes.set_ylim(-0.05 * top, top)
+    panel.log("y" * quantity.log)  # The liquid's values would dwarf the thresholds.
     if best and best.range:
         panel = plot.panel("Score against threshold", "threshold", "score")
         panel.line("score", quantity.thresholds, quantity.scores, color=INK, label="")
@@ -125,16 +129,16 @@ def finite_size(melting: Melting) -> Plot | None:
         2 * len(melting.finite_size),
         columns=2,
     )
-    along = symbol(melting.along)
+    along = names.quantity(melting.along, short=True)
     for group in melting.finite_size:
         sizes = group.sizes
-        panel = plot.panel(group.label, f"trial split in {along}", "accuracy")
+        panel = plot.panel(group.label, _split(melting), "accuracy")
         for size, color in zip(sizes, ramp(len(sizes)), strict=True):
             entry = melting.confusion[size.index]
-            panel.line(f"N = {size.n:.0f}", entry.splits, entry.accuracy, color=color, marker="o")
+            panel.line(f"n = {size.n:.0f}", entry.splits, entry.accuracy, color=color, marker="o")
             style = {"color": GREY, "ls": "--", "lw": 1, "label": "majority baseline"}
             panel.line(f"majority baseline, N = {size.n:.0f}", entry.splits, entry.baseline, **style)
-        panel = plot.panel(size_verdict(group).capitalize(), "N", f"{along}*")
+        panel = plot.panel(size_verdict(group).capitalize(), names.quantity("n"), f"transition {along}*")
         n, values, errors = zip(*((size.n, size.value, size.error) for size in sizes), strict=True)
         panel.line("transition", n, values, errors, color=BLUE, marker="o", ms=5, ls="", label="")
         panel.axes.set_xticks(n)
@@ -157,7 +161,7 @@ def probe(melting: Melting) -> Plot | None:
     )
     for entry in melting.probe:
         title = f"{entry.label}, resolution {entry.resolution:g}"
-        panel = plot.panel(title, symbol(melting.along), "accuracy")
+        panel = plot.panel(title, names.quantity(melting.along), "accuracy")
         panel.line("all held-out data", entry.centres, entry.accuracy, color=BLUE, marker="o", zorder=3)
         for fold in entry.folds:
             style = {"color": BLUE, "alpha": 0.35, "lw": 0.7, "label": "each held-out set"}

@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from hpcsim.views.names import symbol
+from hpcsim.views.names import quantity, state, symbol
 from hpcsim.views.page import grouped
 from hpcsim.views.panels import floats
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import colour_scale
-from mlrun.results.melting import Melting
+from mlrun.results.melting import FeatureMap, Melting, Snapshot
+
+
+def _point(melting: Melting, entry: Snapshot | FeatureMap) -> str:
+    return state({**entry.where, melting.along: entry.value}, math=True)
 
 
 def snapshots(melting: Melting) -> Plot | None:
@@ -24,12 +28,11 @@ def snapshots(melting: Melting) -> Plot | None:
         pictures=True,
     )
     shades = colour_scale((0, 1))
-    for k, picture in enumerate(pictures):
+    for picture in pictures:
         phase = f" ({picture.phase})" if picture.phase else ""
-        panel = plot.panel(f"{picture.label}, {symbol(melting.along)} = {picture.value:g}{phase}", "x", "y")
+        panel = plot.panel(_point(melting, picture) + phase, "x", "y")
         panel.particles("sixfold order", picture.x, picture.y, picture.psi6, picture.box, shades)
-        if k == min(3, len(pictures) - 1):
-            panel.colour_bar(shades, "sixfold order")
+    plot.colour_bar(shades, "sixfold order")
     return plot
 
 
@@ -46,7 +49,7 @@ def feature_maps(melting: Melting) -> Plot | None:
         pictures=True,
     )
     for entry in maps:
-        title = f"{entry.label}, {symbol(melting.along)} = {entry.value:g}, layer {entry.layer}"
+        title = f"{_point(melting, entry)}, layer {entry.layer}"
         panel, image = plot.panel(title, "column", "row"), np.array(entry.image)
         rows, columns = np.indices(image.shape)
         panel.record("excitation", columns, rows, value=image)
@@ -70,11 +73,11 @@ def structure(melting: Melting) -> Plot | None:
     )
     along = symbol(melting.along)
     kinds = (
-        ("r", "g", "r", "g(r)"),
-        ("k", "s", "k", "S(k)"),
-        ("density", "density_pdf", "local density", "pdf"),
+        ("r", "g", quantity("r"), "pair correlation"),
+        ("k", "s", quantity("k"), "structure factor"),
+        ("density", "density_pdf", "local density", "probability density"),
     )
-    for label, entries in groups.items():
+    for row, (label, entries) in enumerate(groups.items()):
         values = [entry.value for entry in entries]
         shades = colour_scale((min(values), max(values)))
         for x, y, x_name, y_name in kinds:
@@ -86,5 +89,5 @@ def structure(melting: Melting) -> Plot | None:
                 style = {"color": shades.to_rgba(entry.value), "lw": 0.9, "label": ""}
                 panel.line(f"{along} = {entry.value:g}", *pairs[:, ~np.isnan(pairs[1])], **style)
             panel.log("y" if y == "s" else "")
-        panel.colour_bar(shades, along)
+        plot.colour_bar(shades, quantity(melting.along), row)
     return plot

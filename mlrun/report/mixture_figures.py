@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from matplotlib.colors import Normalize
 
+from hpcsim.views.names import quantity
 from hpcsim.views.page import grouped
 from hpcsim.views.panels import Panel, floats
 from hpcsim.views.plots import Plot
@@ -13,7 +14,7 @@ from hpcsim.views.style import GREY, INK, PALETTE, ramp
 from mlrun.papers import mixture as paper
 from mlrun.results.mixture import Accuracy, Mixture, Place, Tested
 
-AXES = {"f": "active force f", "active_fraction": "active fraction"}
+AXES = {key: quantity(key) for key in ("f", "active_fraction")}
 _SHORT = {"f": "f", "active_fraction": "fraction"}
 Row = TypeVar("Row", bound=Place)
 
@@ -75,7 +76,7 @@ def accuracy(mixture: Mixture) -> Plot | None:
         len(lines),
     )
     for key, found in lines.items():
-        panel = plot.panel(f"Against {AXES[key]}", AXES[key], "accuracy")
+        panel = plot.panel("", AXES[key], "accuracy")
         for (_, line), color in zip(sorted(found.items()), ramp(len(found)), strict=True):
             series = name_of(mixture, line[0], without=[key])
             _curve(
@@ -131,7 +132,7 @@ def accuracy_map(mixture: Mixture) -> Plot | None:
         len(maps),
         columns=2,
     )
-    for k, (variant, rows) in enumerate(maps.items()):
+    for variant, rows in maps.items():
         panel = plot.panel(variant, *AXES.values())
         forces, fractions = (_values(rows, key) for key in AXES)
         grid = np.full((len(fractions), len(forces)), np.nan)
@@ -139,15 +140,14 @@ def accuracy_map(mixture: Mixture) -> Plot | None:
             x, y = forces.index(row.f or 0), fractions.index(row.active_fraction)
             grid[y, x] = row.accuracy
             color = "white" if abs(grid[y, x] - paper.BOUNDARY) > 0.13 else INK
-            panel.axes.text(x, y, f"{grid[y, x]:.2f}", ha="center", va="center", color=color, size=8.5)
+            panel.axes.text(x, y, f"{grid[y, x]:.2f}", ha="center", va="center", color=color, size=6)
             panel.record("accuracy", row.f, row.active_fraction, row.error, row.accuracy)
         cells = panel.axes.pcolormesh(
             range(len(forces)), range(len(fractions)), grid, cmap="RdBu_r", norm=Normalize(0.5, 1), ec="white"
         )
         panel.axes.set_xticks(range(len(forces)), [f"{value:g}" for value in forces])
         panel.axes.set_yticks(range(len(fractions)), [f"{value:g}" for value in fractions])
-        if k == min(1, len(maps) - 1):
-            panel.colour_bar(cells, "accuracy")
+    plot.colour_bar(cells, "accuracy")
     return plot
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hpcsim.views.names import quantity
 from hpcsim.views.panels import floats
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import BLUE, GREY, INK, PROBABILITY, RED, colour_scale
@@ -46,7 +47,7 @@ def shap(mixture: Mixture) -> Plot | None:
         panel.record("mean absolute value", entry.importance[k], name)
         y = k + _swarm(values[k], np.ptp(values) or 1.0)
         dots = panel.axes.scatter(
-            values[k], y, 7, shade, cmap="coolwarm", vmin=0, vmax=1, lw=0, rasterized=True
+            values[k], y, 4, shade, cmap=PROBABILITY, vmin=0, vmax=1, lw=0, rasterized=True
         )
         rank = (
             f" [{paper.LEADING_FEATURES.index(name) + 1}]"
@@ -57,7 +58,7 @@ def shap(mixture: Mixture) -> Plot | None:
     panel.axes.axvline(0, color=GREY, lw=0.8, zorder=0)
     panel.axes.set_yticks(range(len(labels)), labels)
     panel.axes.set(ylabel="", ylim=(len(labels) - 0.4, -0.6))
-    panel.colour_bar(dots, "feature's value", ticks=[0, 1], format=lambda x, _: "high" if x else "low")
+    plot.colour_bar(dots, "feature's value", ticks=[0, 1], format=lambda x, _: "high" if x else "low")
     return plot
 
 
@@ -82,9 +83,9 @@ def cells(mixture: Mixture) -> Plot | None:
         outline = floats(cell.vertices + cell.vertices[:1]).T
         panel.axes.fill(*outline, color=color, alpha=0.15, lw=0)
         panel.line("vertices", *outline, color=color, label="")
-        panel.line(f"{kind} particle", [0], [0], color=color, marker="o", ms=7, ls="")
-        panel.line("neighbours", *floats(cell.neighbors).T, color=GREY, marker="o", ms=7, ls="")
-        panel.line("centroid", *floats([cell.centroid]).T, color=INK, marker="+", ms=7, ls="")
+        panel.line(f"{kind} particle", [0], [0], color=color, marker="o", ms=5, ls="")
+        panel.line("neighbours", *floats(cell.neighbors).T, color=GREY, marker="o", ms=5, ls="")
+        panel.line("centroid", *floats([cell.centroid]).T, color=INK, marker="+", ms=5, ls="")
         panel.picture(1, 1)
         panel.axes.set(xlim=(-1.25 * reach, 1.25 * reach), ylim=(-reach, reach))
     return plot
@@ -107,7 +108,7 @@ def snapshot(mixture: Mixture) -> Plot | None:
     active = np.array(entry.active, bool)
     ring = {"color": INK, "marker": "o", "mfc": "none", "ms": 7, "mew": 0.7, "ls": ""}
     panel.line("truly active", floats(entry.x)[active], floats(entry.y)[active], **ring)
-    panel.colour_bar(shades, "probability of being active")
+    plot.colour_bar(shades, "probability of being active")
     return plot
 
 
@@ -127,7 +128,7 @@ def msd(mixture: Mixture) -> Plot | None:
         len(shown),
     )
     for entry in shown:
-        panel = plot.panel(name_of(mixture, entry), "time", "MSD")
+        panel = plot.panel(name_of(mixture, entry), quantity("time"), "mean squared displacement")
         panel.line("active", entry.time, entry.active, color=RED, marker="o")
         panel.line("passive", entry.time, entry.passive, color=BLUE, marker="s")
         panel.log("xy")
