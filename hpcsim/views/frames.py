@@ -11,7 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_rgba
 from matplotlib.transforms import Bbox, TransformedBbox
 
 from hpcsim.errors import InputError
@@ -31,7 +31,7 @@ _CAMERA = np.array(
     ],
     np.float32,
 )
-_PALE_BYTES = np.rint(255 * np.array(to_rgb(PALE)))
+_PALE_BYTES = np.rint(255 * np.array(to_rgba(PALE))).astype(np.uint8)
 _BOX, _WALL = {"color": GREY, "lw": 0.6}, {"color": INK, "lw": 2.0, "capstyle": "projecting"}
 
 
@@ -89,7 +89,9 @@ class Scene:
         seen = np.flatnonzero(np.isfinite(positions).all(axis=1))
         if not self.is_flat:
             return self._draw_in_depth(axes, positions[seen], box, seen, colours)
-        if self.slab:
+        if not self.slab:
+            seen = seen[np.argsort(_is_pale(colours)[seen], kind="stable")]  # Where they overlap, the pale lie below.
+        else:
             height, spacing = positions[seen, 2] - box[2] / 2, (box.prod() / max(len(seen), 1)) ** (1 / 3)
             seen = seen[np.argsort(-height)][np.abs(np.sort(-height)) < spacing / 2]
         centres, rows = self._with_images(positions[seen, :2], seen, box)
@@ -122,8 +124,8 @@ class Scene:
         order = np.argsort(viewed[:, 2])
         rows = rows[order]
         colours = colours[rows]
-        # The pale ones are a backdrop, and would hide the others. All their layers together dim by a half.
-        colours[(colours[:, :3] == _PALE_BYTES).all(axis=1), 3] = 1 + 0.6 * 255 / np.cbrt(len(rows) + 1)
+        # The pale ones would hide the others. All their layers together dim by a half.
+        colours[_is_pale(colours), 3] = 1 + 0.6 * 255 / np.cbrt(len(rows) + 1)
         spheres = draw_discs(axes, viewed[order, :2], self.diameters[rows], colours, spheres=True)
         edges, corners = _edges(box), _corners(box)
         behind = (edges == corners[np.argmax(corners @ _CAMERA[2])]).all(axis=2).any(axis=1)
@@ -141,6 +143,11 @@ class Scene:
         axes = [axis for axis in self.run.walls if axis < edges.shape[2]]
         low, high = (np.isclose(edges[..., axes], end).all(axis=1) for end in (0, box[axes]))
         return (low | high).any(axis=1)
+
+
+def _is_pale(colours: np.ndarray) -> np.ndarray:
+    """The particles that are only a backdrop, such as passive ones."""
+    return colours.view(np.uint32)[:, 0] == _PALE_BYTES.view(np.uint32)
 
 
 def _window(ends: Sequence[float], box: np.ndarray) -> Bbox:

@@ -1,5 +1,6 @@
 """Several runs, or several moments of one, side by side under one key to their colours."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from hpcsim.views.frames import Scene
 from hpcsim.views.names import state
 from hpcsim.views.plots import Plot
 
-_MOST_COLUMNS = 8
+MOST_COLUMNS = 8
 _HIGHEST = 9.0  # inches: all rows together
 _ELONGATED = 2.0  # A box this much wider than high gets two columns of a page.
 
@@ -109,19 +110,20 @@ def titles_of(runs: Sequence[Run]) -> list[str]:
     return titles if len(set(titles)) == len(runs) else [run.name[-60:] for run in runs]
 
 
-def columns_for(runs: Sequence[Run]) -> int:
-    """A full grid of two parameters keeps its rows. Anything else fills rows of about equal length."""
-    points = [list(point_of(run).values()) for run in runs]
+def in_rows(tiles: list[Tile]) -> tuple[list[Tile], int]:
+    """The tiles in reading order, and the length of a row.
+
+    In a full grid of two parameters, the one with more values runs along the rows.
+    """
+    points = [tuple(point_of(tile.scene.run).values()) for tile in tiles]
     if all(len(point) == 2 for point in points):
-        first_row = [point for point in points if point[0] == points[0][0]]
-        repeated = [point[1] for point in first_row] * (len(runs) // len(first_row))
-        if (
-            1 < len(first_row) <= _MOST_COLUMNS
-            and len(first_row) < len(runs)
-            and repeated == [p[1] for p in points]
-        ):
-            return len(first_row)
-    return balanced_columns(len(runs))
+        first, second = (list(dict.fromkeys(values)) for values in zip(*points, strict=True))
+        is_full = points == list(itertools.product(first, second))
+        rows, columns = sorted((len(first), len(second)))
+        if is_full and rows > 1 and columns <= MOST_COLUMNS:
+            turned = [tile for k in range(rows) for tile in tiles[k::rows]]
+            return turned if len(first) > len(second) else tiles, columns
+    return tiles, balanced_columns(len(tiles))
 
 
 def balanced_columns(count: int) -> int:

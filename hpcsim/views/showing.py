@@ -17,7 +17,8 @@ from hpcsim.trajectory import Run
 from hpcsim.views import movies
 from hpcsim.views.colours import Colour, Colouring, colouring_of
 from hpcsim.views.frames import Scene
-from hpcsim.views.gallery import Gallery, Tile, balanced_columns, columns_for, point_of, titles_of
+from hpcsim.views.gallery import Gallery, Tile, balanced_columns, in_rows, MOST_COLUMNS, point_of, titles_of
+from hpcsim.views.names import spelled
 from hpcsim.views.style import styled
 
 STILLS = (".png", ".pdf", ".svg")
@@ -114,7 +115,7 @@ def _check_panels(runs: Sequence[Run], count: int) -> None:
         raise InputError("These runs are in both 2D and 3D. Choose one, as with --where dim=2.")
     if count <= MOST_PANELS:
         return
-    example = next((f", as with --where {name}={value}" for name, value in point_of(runs[0]).items()), "")
+    example = next((f", as with --where {name}={spelled(value)}" for name, value in point_of(runs[0]).items()), "")
     fewer = (
         f"Choose fewer runs{example}" if len(runs) > MOST_PANELS else "Choose fewer frames, or make a movie"
     )
@@ -133,9 +134,10 @@ def _colouring(runs: Sequence[Run], color: Colour | None) -> Colouring:
 def _snapshots(tiles: list[Tile], colouring: Colouring) -> Figure:
     """Several frames of a run stand in a row."""
     moments = len(tiles[0].frames)
-    columns = columns_for([tile.scene.run for tile in tiles])
-    if moments > 1:
-        columns = moments if len(tiles) > 1 and moments <= 8 else balanced_columns(moments)
+    if moments == 1:
+        tiles, columns = in_rows(tiles)
+    else:
+        columns = moments if len(tiles) > 1 and moments <= MOST_COLUMNS else balanced_columns(moments)
     tiles = [
         Tile(tile.scene, tile.frames[k : k + 1], "" if k else tile.title)
         for tile in tiles
@@ -154,8 +156,7 @@ def _movie(tiles: list[Tile], colouring: Colouring) -> Gallery:
         for tile in tiles
         for step in (0, len(tile.frames) // 2, -1)
     )
-    columns = columns_for([tile.scene.run for tile in tiles])
-    return Gallery(tiles, columns, colouring.fitted(samples), clipped=colouring.limits is None)
+    return Gallery(*in_rows(tiles), colouring.fitted(samples), clipped=colouring.limits is None)
 
 
 def _movie_dpi(gallery: Gallery) -> float:
