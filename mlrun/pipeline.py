@@ -26,6 +26,16 @@ from mlrun.results.whole import Data, Results
 _PACKAGES = {"melting": "mlrun.phases", "mixture": "mlrun.activity"}
 
 
+class Found(dict[str, Any]):
+    """The content of results.json. A notebook shows its summary and its main figure."""
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from mlrun.report import notebook
+
+        lines = summary(self)
+        return {"text/plain": "\n".join(lines), "text/html": notebook.of_results(self, lines)}
+
+
 def run(
     study: str | Path | Study,
     output: str | Path,
@@ -92,7 +102,7 @@ def _learn(
         ).plain()
         results.write(folder, content)
         report.write(folder)
-    return world.bcast(content)
+    return Found(world.bcast(content))
 
 
 def _apply(

@@ -90,7 +90,9 @@ class Scene:
         if not self.is_flat:
             return self._draw_in_depth(axes, positions[seen], box, seen, colours)
         if not self.slab:
-            seen = seen[np.argsort(_is_pale(colours)[seen], kind="stable")]  # Where they overlap, the pale lie below.
+            seen = seen[
+                np.argsort(_is_pale(colours)[seen], kind="stable")
+            ]  # Where they overlap, the pale lie below.
         else:
             height, spacing = positions[seen, 2] - box[2] / 2, (box.prod() / max(len(seen), 1)) ** (1 / 3)
             seen = seen[np.argsort(-height)][np.abs(np.sort(-height)) < spacing / 2]
@@ -142,7 +144,7 @@ class Scene:
         """Whether each edge has both its ends in one wall."""
         axes = [axis for axis in self.run.walls if axis < edges.shape[2]]
         low, high = (np.isclose(edges[..., axes], end).all(axis=1) for end in (0, box[axes]))
-        return (low | high).any(axis=1)
+        return np.any(np.logical_or(low, high), axis=1)
 
 
 def _is_pale(colours: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from markupsafe import Markup, escape
+
 from hpcsim.observables.registry import ABSCISSAE, OBSERVABLES
 
 # Key -> words and symbol, for the parameters of models. Observables have their own.
@@ -30,8 +32,8 @@ _NAMES = {
 }
 _MOST_LISTED = 10
 _LOWERED = str.maketrans("0123456789rs", "₀₁₂₃₄₅₆₇₈₉ᵣₛ")
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_SIGNS = {"langle": "⟨", "rangle": "⟩", "lambda": "λ"}
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SIGNS = {"langle": "⟨", "rangle": "⟩", "lambda": "λ", "ln": " ln "}
 _MATH = re.compile(r"(?<!\\)\$(.+?)\$")
 
 
@@ -63,13 +65,17 @@ def words(key: str) -> str:
 
 
 def unit(key: str) -> str:
-    return plain(_entry(key)[2])
+    return re.sub(r"\^(-?\d)", lambda power: raised(power[1]), _entry(key)[2])
 
 
 def symbol(key: str) -> str:
     """In plain text, such as "Γ". A quantity without a symbol has its words."""
     title, math, _ = _entry(key)
     return plain(f"${math}$") if math else title
+
+
+def raised(power: object) -> str:
+    return str(power).translate(_RAISED)
 
 
 def spelled(value: Any) -> str:
@@ -95,7 +101,7 @@ def with_symbols(text: str) -> str:
     """For a figure: in "gamma = 350" and the like, the parameter's label in place of its key."""
     if "$" in text:
         return text
-    return re.sub(r"(?:^|(?<=, )|(?<=at ))[a-z_]+(?= = )", lambda key: quantity(key[0], short=True), text)
+    return re.sub(r"(?:^|(?<=, )|(?<=[Aa]t ))[a-z_]+(?= = )", lambda key: quantity(key[0], short=True), text)
 
 
 def is_safe_mathtext(text: str) -> bool:
@@ -106,6 +112,17 @@ def is_safe_mathtext(text: str) -> bool:
     return "$" not in rest.replace(r"\$", "")
 
 
+def as_html(text: str) -> Markup:
+    """A text for a page: escaped, with `code` in its type, and with the indices of known symbols set."""
+    html = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text)))
+    if "_" in html or "^" in html:
+        for written in sorted(map(symbol, (*_NAMES, *OBSERVABLES)), key=len, reverse=True):
+            indexed = re.sub(r"\^(\w+)", r"<sup>\1</sup>", re.sub(r"_([a-z]+|\w)", r"<sub>\1</sub>", written))
+            if indexed != written:
+                html = re.sub(rf"(?<!\w){re.escape(written)}(?!\w)", indexed, html)
+    return Markup(html)
+
+
 def plain(label: str) -> str:
     """A label with its mathtext in Unicode, for pages and CSV files."""
     return _MATH.sub(lambda formula: _unicode(formula[1]), label) if is_safe_mathtext(label) else label
@@ -113,9 +130,10 @@ def plain(label: str) -> str:
 
 def _unicode(math: str) -> str:
     text = re.sub(r"\\math[a-z]+|\\rm ?|\\[,;!]", "", math)
+    text = re.sub(r"\\bar ?\{?(\w)\}?", "\\1\N{COMBINING MACRON}", text)
     text = re.sub(r"\\([A-Za-z]+) ?", lambda command: _sign(command[1]), text)
     text = re.sub(r"_\{?([\drs])\}?(?![a-z])", lambda index: index[1].translate(_LOWERED), text)
-    text = re.sub(r"\^\{?(\d)\}?", lambda power: power[1].translate(_RAISED), text)
+    text = re.sub(r"\^\{?(\d)\}?", lambda power: raised(power[1]), text)
     return re.sub(r"[{}\\]", "", text)
 
 

@@ -12,13 +12,14 @@ from hpcsim.trajectory import Run
 from hpcsim.views.names import spelled, values_of
 from hpcsim.views.showing import show
 
+_CELL = 'style="text-align: left; vertical-align: top"'
+
 
 def card(
     title: str, facts: Iterable[tuple[str, str]] = (), lines: Sequence[str] = (), figure: Figure | None = None
 ) -> str:
     """A heading over a table of facts or lines of text, with a figure beside them. All text is escaped."""
-    cell = 'style="text-align: left; vertical-align: top"'
-    rows = "".join(f"<tr><th {cell}>{escape(k)}</th><td {cell}>{escape(v)}</td></tr>" for k, v in facts if v)
+    rows = "".join(f"<tr><th {_CELL}>{escape(k)}</th><td {_CELL}>{escape(v)}</td></tr>" for k, v in facts if v)
     text = escape("\n".join(lines))
     body = f"<table>{rows}</table>" if rows else f'<pre style="white-space: pre-wrap">{text}</pre>'
     return (

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import jinja2
 
 from hpcsim.files import replacing
+from hpcsim.views.names import as_html, plain, with_symbols
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import styled
 
@@ -83,6 +84,7 @@ class Page:
         templates.tests.update(
             plot=lambda part: isinstance(part, Plot), table=lambda part: isinstance(part, Table)
         )
+        templates.filters.update(typed=as_html, named=lambda text: plain(with_symbols(text)))
         text = templates.get_template("page.html").render(
             page=self, pictures=pictures, next_figure=itertools.count(1).__next__
         )

@@ -84,7 +84,8 @@ class Plot:
         for text in self.figure.findobj(Text):
             text.set_parse_math(is_safe_mathtext(text.get_text()))
         self._add_legend()
-        layout, rows = ConstrainedLayoutEngine(w_pad=0.04, h_pad=0.04, wspace=0.03), self._grid.nrows
+        gap = 0.01 if self._pictures else 0.07
+        layout, rows = ConstrainedLayoutEngine(w_pad=0.04, h_pad=0.04, wspace=gap, hspace=0), self._grid.nrows
         legends = sum(legend.get_window_extent().height for legend in self.figure.legends) / self.figure.dpi
         self.figure.set_figheight(rows * (self._wanted_height() + 1) + legends)  # with room to spare
         layout.execute(self.figure)

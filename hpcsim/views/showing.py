@@ -17,7 +17,7 @@ from hpcsim.trajectory import Run
 from hpcsim.views import movies
 from hpcsim.views.colours import Colour, Colouring, colouring_of
 from hpcsim.views.frames import Scene
-from hpcsim.views.gallery import Gallery, Tile, balanced_columns, in_rows, MOST_COLUMNS, point_of, titles_of
+from hpcsim.views.gallery import MOST_COLUMNS, Gallery, Tile, balanced_columns, in_rows, point_of, titles_of
 from hpcsim.views.names import spelled
 from hpcsim.views.style import styled
 
@@ -115,7 +115,9 @@ def _check_panels(runs: Sequence[Run], count: int) -> None:
         raise InputError("These runs are in both 2D and 3D. Choose one, as with --where dim=2.")
     if count <= MOST_PANELS:
         return
-    example = next((f", as with --where {name}={spelled(value)}" for name, value in point_of(runs[0]).items()), "")
+    example = next(
+        (f", as with --where {name}={spelled(value)}" for name, value in point_of(runs[0]).items()), ""
+    )
     fewer = (
         f"Choose fewer runs{example}" if len(runs) > MOST_PANELS else "Choose fewer frames, or make a movie"
     )

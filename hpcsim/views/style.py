@@ -89,6 +89,6 @@ def colour_scale(limits: tuple[float, float], cmap: str | Colormap = "viridis") 
     return ScalarMappable(Normalize(*limits), colormaps.get_cmap(cmap).with_extremes(bad=NO_VALUE))
 
 
-def ramp(count: int) -> list[Any]:
+def ramp(count: int, cmap: str = "viridis") -> list[Any]:
     """Colours for series that have an order."""
-    return [BLUE] if count == 1 else list(colormaps["viridis"](np.linspace(0, 0.85, count)))
+    return [BLUE] if count == 1 else list(colormaps[cmap](np.linspace(0, 0.85, count)))

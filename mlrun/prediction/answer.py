@@ -36,6 +36,11 @@ class Prediction:
     def out_of_domain(self) -> np.ndarray:
         return self.columns["out_of_domain"]
 
+    def _repr_html_(self) -> str:
+        from hpcsim.views.notebook import card
+
+        return card(f"{len(self.probability):,} rows of {', '.join(self.columns)}", lines=self.summary)
+
     def write(self, path: Path) -> None:
         with (
             replacing(path) as draft,

@@ -1,6 +1,6 @@
 """The chapter on a transition along a sweep."""
 
-from hpcsim.views.names import symbol
+from hpcsim.views.names import symbol, words
 from hpcsim.views.page import ABSENT, Chapter, Section, Table, measured, number, settings_table, typeset
 from mlrun.phases import wording
 from mlrun.phases.wording import digits
@@ -95,7 +95,7 @@ def _findings(melting: Melting) -> list[str]:
     if scored:
         top = scored[0][2]
         tied = [
-            f"{symbol(name)} at {_thresholds(best)}" for name, best, score in scored if score >= top - 1e-9
+            f"{words(name)} at {_thresholds(best)}" for name, best, score in scored if score >= top - 1e-9
         ]
         findings.append(
             f"The best score of a threshold is {top:.3f}, of a possible {number(melting.ceiling, '.3f')}"
@@ -263,7 +263,7 @@ def _ranking(melting: Melting) -> Table:
                 published = quantity.paper_threshold if kind == "best" else None
                 rows.append(
                     [
-                        f"{symbol(quantity.name)}, {kind}",
+                        f"{words(quantity.name)}, {kind}",
                         number(choice.threshold, ".3g"),
                         ties if " to " in ties else ABSENT,
                         number(published),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hpcsim.views.names import quantity, symbol
+from hpcsim.views.names import quantity, spelled, symbol
 from hpcsim.views.page import grouped
 from hpcsim.views.panels import Panel
 from hpcsim.views.plots import Plot
@@ -59,7 +59,7 @@ def _draw(panel: Panel, across: str, series: str, marks: Sequence[_Mark], **styl
     others = {key for mark in marks for key in mark.where} - {across}
     varying = sorted(key for key in others if len({str(mark.where.get(key)) for mark in marks}) > 1)
     lines = grouped(
-        marks, lambda mark: "".join(f", {symbol(key)} = {mark.where.get(key)}" for key in varying)
+        marks, lambda mark: "".join(f", {key} = {spelled(mark.where.get(key))}" for key in varying)
     )
     for number, (rest, line) in enumerate(lines.items()):
         x = [mark.where[across] for mark in line]
@@ -93,7 +93,7 @@ def phase_diagram(melting: Melting) -> Plot | None:
         crosses, dashes = {"marker": marker, "ms": 6, "ls": ""}, {"ls": "--", "lw": 0.9}
         for choice, style in ((scored.best, crosses), (scored.conventional, dashes)):
             if choice:
-                series = f"{symbol(scored.name)} at {choice.threshold:.3g}"
+                series = f"{quantity(scored.name, short=True)} at {choice.threshold:.3g}"
                 _draw(panel, across, series, _marks(choice.transitions), color=color, **style)
     if melting.paper and across == paper.ACROSS:
         points = [(point.f, point.gamma, point.error) for point in melting.paper.points]

@@ -2,7 +2,6 @@
 
 from hpcsim.observables.registry import OBSERVABLES
 from hpcsim.views import names
-from hpcsim.views.names import symbol
 from hpcsim.views.page import measured, typeset
 from hpcsim.views.panels import Panel
 from hpcsim.views.plots import Plot, file_stem
@@ -89,8 +88,9 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
     scored = "; and its score, the mean confusion accuracy at the crossings, against the threshold"
     plot = Plot(
         f"melting-evaluation-{file_stem(name)}",
-        f"Thresholds on {symbol(name)}",
-        f"The {label} along each sweep{scored if best else ''}.{counterpart.get(name, '')}",
+        f"Thresholds on {names.words(name) if name in OBSERVABLES else label}",
+        f"Its value along each sweep{scored if best else ''}. Crosses are interpolated linearly."
+        + counterpart.get(name, ""),
         panels=1 + bool(best and best.range),
     )
     panel = plot.panel("Along each sweep", names.quantity(melting.along), axis)

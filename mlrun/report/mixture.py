@@ -80,7 +80,7 @@ def _findings(mixture: Mixture) -> list[str]:
             f"{measured(most.gain, most.error, '.3f')} at {figures.name_of(mixture, most)}."
         )
     if mixture.shap:
-        findings.append(f"The leading Voronoi feature is {mixture.shap.features[0].replace('_', ' ')}.")
+        findings.append(f"The leading Voronoi feature is {pictures.feature_words(mixture.shap.features[0])}.")
     return findings
 
 
@@ -100,7 +100,7 @@ def _claims(mixture: Mixture) -> Table:
         return [row for row in mixture.accuracy if row.features == features and row.setting in own]
 
     def leading(features: Sequence[str]) -> str:
-        return ", ".join(features[:3]).replace("_", " ")
+        return ", ".join(map(pictures.feature_words, features[:3]))
 
     over_shells = [row.accuracy - own[row.setting] for row in of("shells")]
     where_hard = [row.accuracy for row in of("pseudo-static") if own[row.setting] < paper.BOUNDARY]

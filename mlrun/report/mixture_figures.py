@@ -16,6 +16,12 @@ from mlrun.results.mixture import Accuracy, Mixture, Place, Tested
 
 AXES = {key: quantity(key) for key in ("f", "active_fraction")}
 _SHORT = {"f": "f", "active_fraction": "fraction"}
+_FEATURE_SETS = {
+    "voronoi": "Voronoi",
+    "voronoi-no-species": "Voronoi, without species",
+    "voronoi, neural network": "Voronoi, neural network",
+    "neighborhood": "neighbourhood",
+}
 Row = TypeVar("Row", bound=Place)
 
 
@@ -77,7 +83,9 @@ def accuracy(mixture: Mixture) -> Plot | None:
     )
     for key, found in lines.items():
         panel = plot.panel("", AXES[key], "accuracy")
-        for (_, line), color in zip(sorted(found.items()), ramp(len(found)), strict=True):
+        for (_, line), color in zip(
+            sorted(found.items()), ramp(len(found), "viridis" if key == "f" else "plasma"), strict=True
+        ):
             series = name_of(mixture, line[0], without=[key])
             _curve(
                 panel, series, line, key, color=color, **({} if key == "f" else {"marker": "s", "ls": "-."})
@@ -182,7 +190,9 @@ def feature_sets(mixture: Mixture) -> Plot | None:
         panel.record(name, x, [labels[index] for index in y], error)
         color, shifted = (INK, *PALETTE)[k % 7], y + 0.6 * ((k + 0.5) / len(sets) - 0.5)
         panel.axes.hlines(shifted, x - error, x + error, color=color, lw=0.9)
-        panel.axes.plot(x, shifted, "os^vD<>"[k % 7], color=color, label=name, ms=4.5)
+        panel.axes.plot(
+            x, shifted, "os^vD<>"[k % 7], color=color, label=_FEATURE_SETS.get(name, name), ms=4.5
+        )
     panel.mark("chance", 0.5, color=GREY, ls="--")
     for k in range(0, len(order), 2):
         panel.axes.axhspan(k - 0.5, k + 0.5, color="#f3f3f3", zorder=0, lw=0)

@@ -11,6 +11,23 @@ from mlrun.papers import mixture as paper
 from mlrun.report.mixture_figures import name_of
 from mlrun.results.mixture import Mixture
 
+_FEATURES = {
+    "neighbors": "number of neighbours",
+    "volume": "cell size",
+    "surface": "cell boundary",
+    "neighbor_max": "farthest neighbour",
+    "neighbor_min": "nearest neighbour",
+    "vertex_pair_max": "widest pair of vertices",
+    "vertex_pair_min": "closest pair of vertices",
+    "vertex_max": "farthest vertex",
+    "vertex_min": "nearest vertex",
+    "type": "species",
+}
+
+
+def feature_words(name: str) -> str:
+    return _FEATURES.get(name, name.replace("_", " "))
+
 
 def _swarm(values: np.ndarray, span: float) -> np.ndarray:
     """Heights within ±0.4 that stack points of nearly equal value on alternate sides."""
@@ -54,7 +71,7 @@ def shap(mixture: Mixture) -> Plot | None:
             if compared and name in paper.LEADING_FEATURES
             else ""
         )
-        labels.append(name.replace("_", " ") + rank)
+        labels.append(feature_words(name) + rank)
     panel.axes.axvline(0, color=GREY, lw=0.8, zorder=0)
     panel.axes.set_yticks(range(len(labels)), labels)
     panel.axes.set(ylabel="", ylim=(len(labels) - 0.4, -0.6))
