@@ -13,6 +13,7 @@ from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.schema import suggest
 from hpcsim.trajectory import Run
+from hpcsim.views.names import quantity
 from hpcsim.views.style import (
     BLUE,
     GREEN,
@@ -129,8 +130,11 @@ def _heading(run: Run) -> Colouring:
 def _order(run: Run) -> Colouring:
     if run.dim == 2:
         return Colouring("sixfold order |q₆|", lambda *at: np.abs(_measured(structure.psi6, *at)), (0, 1))
-    column = structure.INVARIANTS.index("q6_short")
-    return Colouring("averaged q₆", lambda *at: _measured(structure.invariants, *at)[:, column], (0, _FCC_Q6))
+    return Colouring(
+        quantity("steinhardt_q6_averaged", short=True),
+        lambda *at: _measured(structure.steinhardt, *at).q6_averaged,
+        (0, _FCC_Q6),
+    )
 
 
 def _orientation(run: Run) -> Colouring:
@@ -147,8 +151,8 @@ def _defects(run: Run) -> Colouring:
     _need_plane(run, "defects")
 
     def kinds(run: Run, frame: int) -> np.ndarray:
-        cells = _measured(structure.voronoi, run, frame)
-        return np.where(cells["edge"] | cells["wall"], np.nan, np.clip(cells["neighbors"], 5, 7) - 5)
+        charge, kind = _measured(structure.defects, run, frame)
+        return np.where(kind < 0, np.nan, np.sign(charge) + 1)
 
     return Colouring("neighbours", kinds, classes=[("≤ 5", BLUE), ("6", PALE), ("≥ 7", RED)])
 

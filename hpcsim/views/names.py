@@ -2,6 +2,7 @@
 
 import numbers
 import re
+import string
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,8 +11,11 @@ from markupsafe import Markup, escape
 
 from hpcsim.observables.registry import ABSCISSAE, OBSERVABLES
 
-# Key -> words and symbol, for the parameters of models. Observables have their own.
+# Key -> words and symbol, for parameters. Observables have their own.
+_GREEK = "alpha beta delta zeta eta theta kappa mu nu xi rho tau phi chi psi omega"
 _NAMES = {
+    **{letter: ("", letter) for letter in string.ascii_letters},  # users' own, as in a typed potential
+    **{letter: ("", f"\\{letter}") for letter in _GREEK.split()},
     "gamma": ("coupling", r"\Gamma"),
     "f": ("active force", "f"),
     "peclet": ("Péclet number", r"\mathrm{Pe}"),
@@ -41,7 +45,7 @@ def _entry(key: str) -> tuple[str, str, str]:
     """Words, mathtext without its dollars, and unit."""
     if key in _NAMES:
         return (*_NAMES[key], "")
-    if known := OBSERVABLES.get(key) or ABSCISSAE.get(key):
+    if known := OBSERVABLES.get(key):
         return known.title, known.symbol, known.unit
     return key.replace("_", " "), "", ""
 
@@ -52,7 +56,7 @@ def quantity(key: str, *, short: bool = False) -> str:
     title = title.replace("$", r"\$")
     if not math:
         return title
-    return f"${math}$" if short else f"{title} ${math}$"
+    return f"${math}$" if short or not title else f"{title} ${math}$"
 
 
 def abscissa_label(key: str) -> str:
@@ -61,7 +65,7 @@ def abscissa_label(key: str) -> str:
 
 
 def words(key: str) -> str:
-    return _entry(key)[0]
+    return _entry(key)[0] or symbol(key)
 
 
 def unit(key: str) -> str:

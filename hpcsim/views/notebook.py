@@ -12,19 +12,19 @@ from hpcsim.trajectory import Run
 from hpcsim.views.names import spelled, values_of
 from hpcsim.views.showing import show
 
-_CELL = 'style="text-align: left; vertical-align: top"'
+_ROW = '<tr><th style="text-align: left">{}</th><td style="text-align: left">{}</td></tr>'
 
 
 def card(
     title: str, facts: Iterable[tuple[str, str]] = (), lines: Sequence[str] = (), figure: Figure | None = None
 ) -> str:
     """A heading over a table of facts or lines of text, with a figure beside them. All text is escaped."""
-    rows = "".join(f"<tr><th {_CELL}>{escape(k)}</th><td {_CELL}>{escape(v)}</td></tr>" for k, v in facts if v)
+    rows = "".join(_ROW.format(escape(name), escape(value)) for name, value in facts if value)
     text = escape("\n".join(lines))
     body = f"<table>{rows}</table>" if rows else f'<pre style="white-space: pre-wrap">{text}</pre>'
     return (
         '<div style="display: flex; flex-wrap: wrap; gap: 1em; align-items: flex-start">'
-        f'<div style="flex: 0 1 auto; max-width: 46em"><b>{escape(title)}</b>{body}</div>{_image(figure)}</div>'
+        f'<div style="max-width: 46em"><b>{escape(title)}</b>{body}</div>{_image(figure)}</div>'
     )
 
 

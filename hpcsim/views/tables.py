@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from hpcsim.errors import InputError
 from hpcsim.observables.registry import ABSCISSAE, OBSERVABLES
 from hpcsim.schema import suggest
-from hpcsim.views.names import abscissa_label, quantity, spelled, state, symbol, unit, words
+from hpcsim.views.names import abscissa_label, plain, quantity, spelled, state, symbol, unit, words
 from hpcsim.views.panels import Panel, floats, is_geometric
 from hpcsim.views.plots import Plot, file_stem
 from hpcsim.views.style import INK, ramp, styled
@@ -169,7 +169,7 @@ def curves_of(sweep: Sweep, name: str, x: str) -> Plot:
     parts, is_curve = sweep.split(rest), x == sweep.abscissa
     x_label = abscissa_label(x) if is_curve else quantity(x)
     caption = f"{'Bands' if is_curve else 'Bars'} are one standard error."
-    made = _grid(f"measure-{file_stem(name)}", name, f"against {symbol(x)}", caption, len(parts), rest)
+    made = _grid(f"measure-{file_stem(name)}", name, f"against {plain(x_label)}", caption, len(parts), rest)
     styles, scale = _series_styles(sweep, series)
     for where, part in parts:
         panel = made.panel(state(where, math=True), x_label, quantity(name))

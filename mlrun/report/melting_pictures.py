@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpcsim.views.names import quantity, state, symbol
+from hpcsim.views.names import abscissa_label, quantity, state, symbol
 from hpcsim.views.page import grouped
 from hpcsim.views.panels import floats
 from hpcsim.views.plots import Plot
@@ -73,8 +73,8 @@ def structure(melting: Melting) -> Plot | None:
     )
     along = symbol(melting.along)
     kinds = (
-        ("r", "g", quantity("r"), "pair correlation"),
-        ("k", "s", quantity("k"), "structure factor"),
+        ("r", "g", abscissa_label("r"), "pair correlation"),
+        ("k", "s", abscissa_label("k"), "structure factor"),
         ("density", "density_pdf", "local density", "probability density"),
     )
     for row, (label, entries) in enumerate(groups.items()):

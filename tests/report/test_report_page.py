@@ -11,9 +11,13 @@ from pathlib import Path
 
 import made_up_results as made_up
 import pytest
+from figure_checks import faults
 
 from hpcsim.errors import DataError
-from mlrun import report, results
+from hpcsim.views import styled
+from hpcsim.views.plots import Plot
+from mlrun import pipeline, report, results
+from mlrun.results.whole import Results
 
 FIGURES = {
     "melting": "phase-diagram order confusion criterion evaluation-diffusion probe finite-size "
@@ -58,6 +62,22 @@ def test_every_figure_is_in_the_page_and_beside_it(full):
     for name in names:
         assert (folder / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert len((folder / "figures" / f"{name}.csv").read_text(encoding="utf-8").splitlines()) > 3
+
+
+@styled()
+def test_every_figure_fits_a_journal_and_cuts_off_no_point(full):
+    found = Results.read(full[0])
+    sections = [
+        *report.melting.chapter(found.melting).sections,
+        *report.mixture.chapter(found.mixture).sections,
+    ]
+    plots = [part for section in sections for part in section.shown if isinstance(part, Plot)]
+    assert {plot.name: wrong for plot in plots if (wrong := faults(plot.arrange()))} == {}
+
+
+def test_a_notebook_shows_the_summary_and_one_figure(full):
+    shown = pipeline.Found(results.read(full[0]))._repr_mimebundle_()
+    assert "f = 4" in shown["text/plain"] and shown["text/html"].count("data:image/png") == 1
 
 
 def test_the_page_is_self_contained(full):
