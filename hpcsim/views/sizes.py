@@ -12,22 +12,29 @@ _SAMPLE = 2000
 
 
 def diameters_of(run: Run, frame: int = -1) -> np.ndarray:
-    """(N,) the run's own; or else its model's, by species; or else an estimate from this frame."""
-    if run.diameters is not None:
-        return run.diameters
-    if (model := getattr(run, "model", None)) is None:
-        return np.full(run.n, contact_distance(run.positions[frame], run.boxes[frame].min()))
-    return np.array(_by_species(model), np.float32).take(run.types, mode="clip")
+    """(N,) each species' size in the model, times the particle's own diameter where it has one.
+
+    Imported particles have their own diameters, or else one that is estimated from this frame.
+    """
+    own = run.diameters
+    if run.model is not None:
+        point = _POINT * run.model.spacing if own is None else 1.0
+        sizes = np.array(_by_species(run.model, point), np.float32).take(run.types, mode="clip")
+        return sizes if own is None else sizes * own
+    if own is not None:
+        return own
+    return np.full(run.n, contact_distance(run.positions[frame], run.boxes[frame].min()), np.float32)
 
 
-def _by_species(model: models.Model) -> list[float]:
+def _by_species(model: models.Model, point: float) -> list[float]:
+    """`point` is the size of a particle whose potential sets none."""
     if isinstance(model, models.KobAndersen):
         return list(_KOB_ANDERSEN)
     if isinstance(model, models.WCA):
         return [1.0]
     params, sizes = model.params, []
     for letter, cutoff in zip("abcd", np.diag(model.interaction.cutoffs), strict=False):
-        otherwise = cutoff if 0 < cutoff <= _CONTACT * model.spacing else _POINT * model.spacing
+        otherwise = cutoff if 0 < cutoff <= _CONTACT * model.spacing else point
         sizes.append(params.get(f"sigma_{letter}{letter}", params.get("sigma", otherwise)))
     return sizes
 

@@ -122,6 +122,8 @@ def test_sizes_come_from_the_model_or_else_from_the_neighbours():
     soft = {"potential": "(1 - r / cutoff)**2", "cutoff": 1.0, "cutoff_bb": 1.4, "density": 0.6}
     run.model = models.Custom(**soft, fraction_b=0.5)
     assert diameters_of(run)[:2] == pytest.approx([1, 1.4], rel=1e-4)
+    run.model, run.diameters = models.KobAndersen(), np.full(100, 1.1)
+    assert diameters_of(run)[:2] == pytest.approx([1.1, 0.968])
 
 
 def test_colours_of_a_crystal():
