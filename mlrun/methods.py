@@ -70,17 +70,18 @@ def check(study: Study, output: str | os.PathLike[str] | None, changes: Mapping[
     several_starts = len({run.settings["start"] for run in study.runs.values()}) > 1
     runs: list[Run] = [_Foreseen(run, study.swept, several_starts) for run in study.runs.values()]
     foreseen = {_place(run) for run in runs}
-    runs += [run for run in _stored(output) if _place(run) not in foreseen]
-    for name, settings in choose(study, runs, None, changes).items():
+    stored = [run for run in _stored(output) if _place(run) not in foreseen]
+    for name, settings in choose(study, runs + stored, None, changes).items():
         try:
             if isinstance(settings, MeltingSettings):
                 from mlrun.phases.sweeps import in_every_direction
 
-                in_every_direction(runs, settings)
+                # Rounds use only the runs that they ask for.
+                in_every_direction(runs if settings.tolerance else runs + stored, settings)
             elif isinstance(settings, MixtureSettings):
                 from mlrun.activity.settings import feature_sets, group
 
-                feature_sets(group(runs, settings.species)[0], settings)
+                feature_sets(group(runs + stored, settings.species)[0], settings)
         except InputError as error:
             raise InputError(
                 f"[{name}] could not learn from this study. {error} "

@@ -184,3 +184,6 @@ def test_a_real_map_reaches_its_report(tmp_path):
     assert (fluid["name"], crystal["name"]) == ("fluid", "crystal") and found["refinement"]["finished"]
     assert (60, 1) in fluid["points"] and (450, 1) in crystal["points"]
     assert "band on the low side" in (tmp_path / "figures" / "melting-map.csv").read_text()
+    assert hpcsim.plan(
+        study.parse(text), tmp_path, trial=False
+    )  # The added points are no sweeps of their own.
