@@ -18,6 +18,8 @@ import hpcsim
 from benchmarks import common
 from hpcsim.observables import stationarity
 from hpcsim.observables.settling import Excerpt
+from hpcsim.views import figure, quantity, styled
+from hpcsim.views.style import INK, PALE, ramp
 
 # For each kind of order: its curve, its exponent, and the largest exponent that the theory of KTHNY allows.
 ORDERS = {"g6": ("g6_exponent", 1 / 4), "positional_correlation": ("positional_exponent", 1 / 3)}
@@ -100,6 +102,30 @@ def judge(numbers: pd.DataFrame) -> list[dict[str, object]]:
     return rows
 
 
+@styled()
+def draw(curves: pd.DataFrame, path: Path) -> None:
+    """Both correlations at the largest size, a row for each force."""
+    largest = curves[(curves["n"] == curves["n"].max()) & (curves["r"] > 2)]
+    made, rows = figure(largest["f"].nunique(), len(ORDERS), height=5.4, sharex=True, squeeze=False)
+    for axes, (force, sweep) in zip(rows, largest.groupby("f"), strict=True):
+        colours = dict(zip(sweep["gamma"].unique(), ramp(sweep["gamma"].nunique()), strict=True))
+        for ax, (curve, (_, limit)) in zip(axes, ORDERS.items(), strict=True):
+            for (gamma, start), run in sweep.groupby(["gamma", "start"]):
+                style = {"label": f"$\\Gamma$ = {gamma:g}"} if start == "lattice" else {"ls": "--"}
+                decayed = (run[curve] < GONE / 10).cummax()  # Beyond lies only noise.
+                ax.loglog(run["r"], run[curve].mask(decayed), c=colours[gamma], **style)
+            ends = np.array([2, sweep["r"].max()])
+            ax.loglog(ends, (ends / 2) ** -limit, ":", c=INK)
+            ax.axvspan(ends[1] / 8, ends[1] / 2, color=PALE, alpha=0.35, lw=0)
+            ax.set(title=f"$f$ = {force:g}", ylabel=quantity(curve))
+            ax.set_xticks([2, 5, 10, 20, 50], ["2", "5", "10", "20", "50"])
+            ax.tick_params(axis="x", which="minor", labelbottom=False)
+        axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), reverse=True)
+    for ax in rows[-1]:
+        ax.set_xlabel("distance $r$")
+    made.savefig(path, dpi=150)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
@@ -111,6 +137,7 @@ def main() -> None:
             table.to_csv(file, index=False, float_format="%.5g")
     numbers, curves = map(pd.read_csv, files)
     common.table(judge(numbers))
+    draw(curves, common.results_folder() / "hexatic.png")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """The arguments that all structure functions share, checked once, and their particles sorted into cells."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,11 +10,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from hpcsim import backends
 from hpcsim.backends import Array
 from hpcsim.errors import InputError
+from hpcsim.structure.grid import SPARE, Grid
 
 Periodic = bool | Sequence[bool]
 Walls = Sequence[int]
 
-_TILE, SPARE = 128, 16  # as in kernels/structure/grid.cuh
 _SHORTEST, _LONGEST = 1e-12, 1e12  # box edges whose volumes fit a float32
 _FAULTS = {  # as in kernels/structure/sort.cu
     1: "particles {i} and {j} are at the same position. Remove one of them.",
@@ -71,10 +69,8 @@ class Batch:
             raise InputError(f"periodic must be True, False or {self.dim} such values, not {periodic!r}.")
         self.walled = self._walled(walls)
         self.periodic = np.asarray(periodic, bool) & ~self.walled
-        bits = 1 << np.arange(self.dim)
-        self.wraps = np.int32(
-            bits @ self.periodic | bits @ self.walled << 3
-        )  # as in kernels/structure/grid.cuh
+        wrapping, walled = (axes @ 2 ** np.arange(self.dim) for axes in (self.periodic, self.walled))
+        self.wraps = np.int32(wrapping | walled << 3)  # the bits of kernels/structure/grid.cuh
 
     def _walled(self, walls: Walls) -> NDArray[np.bool_]:
         axes = np.asarray(walls)
@@ -184,7 +180,7 @@ class Batch:
 
     def grids(
         self, row_width: float, real: str = "float", bytes_each: int = 64, check: bool = True
-    ) -> Iterator["Grid"]:
+    ) -> Iterator[Grid]:
         """The frames, a few at a time, in cells whose rows are `row_width` mean spacings wide.
 
         `bytes_each` is the caller's working memory for a particle. Without `check` nothing waits for the
@@ -225,47 +221,6 @@ class Batch:
             if check:
                 _raise_first(backend.to_host(faults), start)
             yield Grid(backend, part, frames, shapes, ids, coordinates, arguments, defines)
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The frames `part` of a batch, sorted into cells on the device."""
-
-    backend: backends.Backend
-    part: slice
-    frames: int
-    shapes: Array  # cells along each axis, then the count
-    ids: Array  # (frames, n): the particle in each slot
-    coordinates: Array  # (frames, dim, slots), wrapped
-    arguments: tuple[Any, ...]  # the GRID_ARGUMENTS of kernels/structure/grid.cuh
-    defines: dict[str, Any]
-
-    def counts(self) -> NDArray[np.int64]:
-        """The particles present in each frame."""
-        return self.backend.to_host(self.shapes)[:, 3].astype(np.int64)
-
-    def by_slot(self, values: Array) -> Array:
-        """Values of the shape (frames or 1, components, n), laid out like `coordinates`, in float32."""
-        xp, (_, components, n) = self.backend.xp, values.shape
-        spread = xp.broadcast_to(self.backend.to_device(values, np.float32), (self.frames, components, n))
-        ordered = self.backend.zeros((self.frames, components, n + SPARE), np.float32)
-        ordered[:, :, :n] = xp.take_along_axis(spread, self.ids[:, None], 2)
-        return ordered
-
-    def on_host(self) -> Iterator[tuple[int, NDArray[np.int32], NDArray[Any]]]:
-        """For each frame with particles: its place in the batch, their ids and (dim, N) coordinates."""
-        ids, coordinates = self.backend.to_host(self.ids), self.backend.to_host(self.coordinates)
-        for frame, count in enumerate(self.counts()):
-            if count:
-                yield self.part.start + frame, ids[frame, :count], coordinates[frame, :, :count]
-
-    def kernel(self, file: str, name: str, **defines: Any) -> backends.Kernel:
-        return self.backend.kernel(f"structure/{file}", name, **self.defines, **defines)
-
-    def search(self, file: str, name: str, *arguments: Any, shared: int = 0, **defines: int) -> None:
-        """Run a kernel that takes a tile of particles a block."""
-        blocks = self.frames * math.ceil(int(self.arguments[0]) / _TILE)
-        self.kernel(file, name, **defines)(blocks, *self.arguments, *arguments, threads=_TILE, shared=shared)
 
 
 def whole_number(name: str, value: int, most: int) -> int:

@@ -1,11 +1,13 @@
 """Clusters of particles that touch."""
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcsim.backends import Array
+from hpcsim.errors import InputError
 from hpcsim.structure.batch import Batch, Periodic, Walls
 
 
@@ -30,11 +32,10 @@ def clusters(
     """Joins pairs closer than `cutoff`; with `diameters`, than `cutoff` times their mean diameter."""
     batch = Batch(positions, box, counts, periodic, device, walls)
     given = None if diameters is None else batch.diameters(diameters)
-    largest = 1.0 if given is None else float(given.max(initial=0))
-    if given is None:
-        cutoff = batch.radius("cutoff", cutoff)
-    else:
-        batch.radius("cutoff times the largest diameter", cutoff * largest)
+    largest = 1.0 if given is None or not batch.n else float(given.max())
+    if not isinstance(cutoff, Real):
+        raise InputError(f"cutoff must be a number, not {cutoff!r}.")
+    batch.radius("cutoff" if given is None else "cutoff times the largest diameter", float(cutoff) * largest)
     labels, sizes = batch.full(-1, np.int32), batch.full(0, np.int32)
     for grid in batch.grids(batch.pair_row_width):
         parents = batch.xp.tile(batch.xp.arange(batch.n, dtype=np.int32), grid.frames)

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 from hpcsim.backends import Array
 from hpcsim.errors import InputError
 from hpcsim.geometry import ball_volume
-from hpcsim.structure.batch import SPARE, Batch, Periodic
+from hpcsim.structure.batch import Batch, Periodic
+from hpcsim.structure.grid import SPARE
 
 SHELL_FEATURES = tuple(
     f"{name}_r{tenths / 10:.1f}_n{order}"

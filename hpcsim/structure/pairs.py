@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.backends import Array
 from hpcsim.geometry import ball_volume
-from hpcsim.structure.batch import Batch, Grid, Periodic, Walls, whole_number
+from hpcsim.structure.batch import Batch, Periodic, Walls, whole_number
+from hpcsim.structure.grid import Grid
 
 _UNIT = 1 << 24  # as in kernels/structure/pairs.cu
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcsim.errors import InputError
-from hpcsim.structure.batch import Batch, Grid
+from hpcsim.structure.batch import Batch
+from hpcsim.structure.grid import Grid
 
 _TAPS, _UNIT = 6, 1 << 30  # as in kernels/structure/spread.cu
 _MOST_POINTS = 1 << 28

@@ -127,3 +127,29 @@ def test_a_large_frame_fills_its_box(device):
 def test_an_argument_of_the_wrong_type_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call(np.random.default_rng(1).random((20, 2)) * 9)
+
+
+ALL_MEASURES = {
+    "psi6": (2, structure.psi6),
+    "defects": (2, structure.defects),
+    "g6": (2, structure.orientational_correlation),
+    "steinhardt": (3, structure.steinhardt),
+    "bragg_peak": (3, structure.bragg_peak),
+    "positional_correlation": (2, structure.positional_correlation),
+    "structure_factor": (2, structure.structure_factor),
+    "coexisting_densities": (2, structure.coexisting_densities),
+    "local_packing": (3, lambda *args, **keywords: structure.local_packing(*args, 1.0, **keywords)),
+    "largest_cluster": (2, lambda *args, **keywords: structure.largest_cluster(*args, 1, 1.0, **keywords)),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ALL_MEASURES)
+@pytest.mark.parametrize("shape", [(0, 5), (2, 0), (2, 1), (2, 3), (2, 40)])
+@pytest.mark.parametrize("bounds", [{}, {"periodic": False}, {"walls": [0, 1]}], ids=str)
+def test_few_or_no_particles_raise_nothing_and_give_nothing_infinite(name, shape, bounds, device):
+    dim, measure = ALL_MEASURES[name]
+    positions, box = gas(shape[0] * shape[1], (9,) * dim)
+    counts = [shape[1], 0][: shape[0]]
+    found = measure(positions.reshape(*shape, dim), box, counts=counts, device=device, **bounds)
+    assert not any(np.isinf(part).any() for part in (found if isinstance(found, tuple) else [found]))
