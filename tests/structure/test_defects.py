@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from configurations import shaken, triangular
+from configurations import triangular
 from numpy.testing import assert_array_equal
 from reference import structure as reference
 
+import hpcsim
+from hpcsim.models import Yukawa
 from hpcsim.structure import DEFECT_KINDS, defect_density, defects
 
 A = (2 / 3**0.5) ** 0.5
@@ -55,24 +57,27 @@ def test_one_flipped_bond_is_a_bound_pair_also_across_the_boundary(device):
     assert_array_equal(found.charge[ends + across], [-1, -1, 1, 1])
 
 
-def test_kinds_in_a_hot_crystal_match_groups_found_with_qhull(device):
-    frames = np.array([shaken(*triangular(12), 0.17, seed)[0] for seed in (0, 1)])
-    box = triangular(12)[1]
+def test_kinds_in_a_liquid_match_groups_found_with_qhull(device):
+    liquid = hpcsim.Simulation(Yukawa(n=1600, gamma=160), seed=1, device="cpu")
+    liquid.advance(3000)
+    positions, box = liquid.positions.astype(float), liquid.box
+    frames = np.array([box - positions, positions])
     found = defects(frames, box, device=device)
-    assert {"dislocation", "bound", "cluster"} <= census(found).keys()
-    for positions, charges, kinds in zip(frames % box, *found, strict=True):
-        cells = reference.voronoi(positions, box)
-        charge, touching = cells["neighbors"] - 6, np.zeros((len(positions),) * 2, bool)
-        for i, ids in enumerate(cells["neighbor_ids"]):
-            touching[i, ids] = (charge[ids] != 0) & (charge[i] != 0)
-        assert_array_equal(charges, charge)
-        for group in map(list, reference.groups(touching)):
-            fives, sevens = ([i for i in group if charge[i] == q] for q in (-1, 1))
-            expected = {(0,): "regular", (-1, 1): "dislocation"}.get(tuple(sorted(charge[group])))
-            if sorted(charge[group]) == [-1, -1, 1, 1] and touching[np.ix_(fives, sevens)].all():
-                expected = "bound"
-            expected = expected or ("disclination" if len(group) == 1 else "cluster")
-            assert {DEFECT_KINDS[kind] for kind in kinds[group]} == {expected}
+    assert census(found).keys() >= {"disclination", "dislocation", "cluster"}
+    assert_array_equal(found.kind[0], found.kind[1])
+    charges, kinds = found.charge[1], found.kind[1]
+    cells = reference.voronoi(positions % box, box)
+    charge, touching = cells["neighbors"] - 6, np.zeros((len(positions),) * 2, bool)
+    for i, ids in enumerate(cells["neighbor_ids"]):
+        touching[i, ids] = (charge[ids] != 0) & (charge[i] != 0)
+    assert_array_equal(charges, charge)
+    for group in map(list, reference.groups(touching)):
+        fives, sevens = ([i for i in group if charge[i] == q] for q in (-1, 1))
+        expected = {(0,): "regular", (-1, 1): "dislocation"}.get(tuple(sorted(charge[group])))
+        if sorted(charge[group]) == [-1, -1, 1, 1] and touching[np.ix_(fives, sevens)].all():
+            expected = "bound"
+        expected = expected or ("disclination" if len(group) == 1 else "cluster")
+        assert {DEFECT_KINDS[kind] for kind in kinds[group]} == {expected}
     assert_array_equal((found.kind > 0).mean(axis=1), defect_density(frames, box, device=device))
 
 
