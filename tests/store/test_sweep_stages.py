@@ -1,8 +1,10 @@
 """Studies with stages or logarithmic frames, from the file to the stored runs."""
 
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import gsd.hoomd
 import h5py
@@ -18,6 +20,7 @@ from hpcsim.errors import InputError
 from hpcsim.store.folder import Folder
 from mlrun import methods
 
+STORED = Path(__file__).parent.parent / "data" / "formats" / "v3" / "staged"
 MODEL = '[model]\nkind = "yukawa"\nn = 64\ngamma = 100\nf = 4\n'
 LOOP = """
 [[stage]]
@@ -107,6 +110,33 @@ def test_an_export_has_each_frames_box_and_parameters(tmp_path, suffix):
 def test_bits_do_not_depend_on_launches(loop, tmp_path, monkeypatch):
     monkeypatch.setattr(engine, "stream", in_small_chunks)
     assert contents(simulate(tmp_path, MODEL + LOOP).path) == contents(loop.path)
+
+
+@pytest.mark.parametrize("mpio", [False, True], ids=["positional", "mpio"])
+def test_two_ranks_give_the_bits_of_one_process(tmp_path, mpio):
+    (tmp_path / "study.toml").write_text(text := MODEL + LOOP + "replicas = 2")
+    done = launch.run(
+        2, "-m", "hpcsim", "simulate", tmp_path / "study.toml", "-o", tmp_path / "two", mpio=mpio
+    )
+    assert done.returncode == 0, done.stderr
+    assert contents(tmp_path / "two") == contents(simulate(tmp_path / "one", text).path)
+
+
+def test_format_3_opens_and_carries_on_with_its_identity_and_noise(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "copy")
+    (stored,) = data = hpcsim.Dataset(STORED)
+    assert (stored.name, stored.walls, stored.stages.tolist()) == (
+        "top=200 replica=0",
+        (1,),
+        [0, 0, 1, 1, 1, 1],
+    )
+    np.testing.assert_allclose(stored.varying["gamma"], [100 * 2**0.5, *[200] * 5])
+    np.testing.assert_allclose(stored.boxes[0] / stored.boxes[1], (1.05 / 1.025) ** 0.5, rtol=1e-6)
+    assert stored.diameters.std() == pytest.approx(0.1, rel=0.01)
+    text = data.study.text.replace("blocks = 1", "blocks = 2")
+    (longer,), (fresh,) = simulate(folder, text), simulate(tmp_path / "fresh", text)
+    assert np.array_equal(longer.positions[:6], stored.positions) and hpcsim.verify(folder).ok
+    np.testing.assert_allclose(longer.unwrapped[:], fresh.unwrapped[:], atol=1e-3)  # on any device
 
 
 SWIMMERS = {
