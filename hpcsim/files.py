@@ -1,8 +1,9 @@
 """Paths as users type them, and files that appear whole or not at all."""
 
 import os
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,19 @@ def nearest_existing(path: Path) -> Path:
     return next(place for place in (path, *path.parents) if place.exists())
 
 
+def visible(path: Path) -> bool:
+    """Whether something that another node may just have made exists.
+
+    NFS remembers that a name was absent until the folder above it is opened.
+    """
+    if os.path.exists(path):
+        return True
+    for folder in reversed(path.absolute().parents):
+        with suppress(OSError):
+            os.close(os.open(folder, os.O_RDONLY))
+    return os.path.exists(path)
+
+
 @contextmanager
 def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
     """A name to write under, which becomes ``path`` only if the block ends well.
@@ -30,7 +44,7 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
     A durable file is on disk when the block has ended, so that it also survives a power cut.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.partial")  # Nodes repeat process ids.
     try:
         yield partial
         if durable:

@@ -11,12 +11,20 @@ from hpcsim.backends.cpu import CpuBackend
 from hpcsim.backends.cuda import CudaBackend
 from hpcsim.errors import DeviceError, InputError
 
-__all__ = ["Array", "Backend", "Kernel", "get"]
+__all__ = ["Array", "Backend", "Kernel", "get", "required"]
 
 
 def get(device: str = "auto") -> Backend:
-    """This rank's "cpu" or "cuda". "auto" is the variable HPCSIM_DEVICE, or else a GPU where there is one."""
-    return _open(os.environ.get("HPCSIM_DEVICE", "auto") if device == "auto" else device)
+    """This rank's "cpu" or "cuda". Where nothing is `required`, "auto" is a GPU if there is one."""
+    return _open(required(device))
+
+
+def required(device: str = "auto") -> str:
+    """The device that the caller names, or HPCSIM_DEVICE does, or SLURM has allocated; otherwise "auto"."""
+    if device == "auto":
+        device = os.environ.get("HPCSIM_DEVICE") or "auto"
+    allocated = os.environ.get("SLURM_GPUS_ON_NODE", "0") not in ("", "0")
+    return "cuda" if device == "auto" and allocated else device
 
 
 @functools.cache

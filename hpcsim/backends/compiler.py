@@ -1,6 +1,7 @@
 """The host C++ compiler, behind a cache that many processes and unlike machines can share."""
 
 import ctypes
+import fcntl
 import functools
 import hashlib
 import os
@@ -8,9 +9,13 @@ import platform
 import shlex
 import subprocess
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from hpcsim.errors import DeviceError
+from hpcsim.files import opened, visible
 
 # No -ffast-math and no automatic fusing: a result must not depend on how the compiler arranged a loop.
 FLAGS = (
@@ -19,6 +24,7 @@ FLAGS = (
 )
 GCC_FLAGS = ("-fschedule-insns", "-fsched-pressure")  # interleave the chains of neighbouring pairs
 CLANG_FLAGS = ("-fmax-type-align=8",)  # lanes are read from any address
+_LONGEST_WAIT = 60.0  # seconds for another process's compiler, which may be suspended
 
 
 def command() -> tuple[str, ...]:
@@ -56,16 +62,54 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "hpcsim"
 
 
+def cache_path(*ingredients: str) -> Path:
+    return cache_folder().absolute() / hashlib.sha256("\0".join(ingredients).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def turn_to_make(product: Path) -> Iterator[None]:
+    """Enter once `product` exists, or as the only process that is making it.
+
+    Where the folder cannot be written or has no locks, each process makes its own.
+    """
+    lock, deadline = product.with_suffix(".lock"), time.monotonic() + _LONGEST_WAIT
+    missing = not os.path.exists(product)
+    with ExitStack() as held:
+        with suppress(OSError):
+            if missing:
+                product.parent.mkdir(parents=True, exist_ok=True)
+                descriptor = held.enter_context(opened(lock, os.O_RDWR | os.O_CREAT))
+                while not (_locked(descriptor) or product.exists() or time.monotonic() > deadline):
+                    time.sleep(0.1)
+                if visible(product):
+                    held.close()
+        yield
+    if missing:
+        with suppress(OSError):
+            lock.unlink()
+
+
+def _locked(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def load(source: str, compiler: tuple[str, ...]) -> ctypes.CDLL:
-    """`source` as a loaded library. Where the cache cannot be written, it is built in a temporary folder."""
-    digest = hashlib.sha256("\0".join([source, *compiler, target_macros(compiler)]).encode()).hexdigest()
-    cached = cache_folder().absolute() / f"{digest[:32]}.so"
+    """`source` as a loaded library. Like machines that share the cache compile it once between them."""
+    cached = cache_path(source, *compiler, target_macros(compiler)).with_suffix(".so")
+    with turn_to_make(cached):
+        try:
+            return ctypes.CDLL(str(cached))
+        except OSError:
+            return _build(source, compiler, cached)
+
+
+def _build(source: str, compiler: tuple[str, ...], cached: Path) -> ctypes.CDLL:
+    """Where the cache cannot be written, the library is built in a temporary folder."""
     try:
-        return ctypes.CDLL(str(cached))
-    except OSError:
-        pass
-    try:
-        cached.parent.mkdir(parents=True, exist_ok=True)
         workshop = tempfile.TemporaryDirectory(dir=cached.parent, ignore_cleanup_errors=True)
     except OSError:
         workshop = tempfile.TemporaryDirectory()

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
-from hpcsim.backends import compiler, sources
+from hpcsim.backends import compiler, memory, sources
 from hpcsim.backends.base import Backend, Kernel
 
 
@@ -31,7 +30,7 @@ class CpuBackend(Backend):
         self.name = f"{model[1] if model else platform.machine()} CPU, {self.width} SIMD lanes"
 
     def free_memory(self) -> int:
-        return int(psutil.virtual_memory().available) // self._sharers
+        return memory.available() // self._sharers
 
     def _compile(self, source: str, name: str, together: bool) -> Kernel:
         host = sources.read("core/host.cuh").replace('#include "core/team.cuh"', f"#define ENTRY {name}")

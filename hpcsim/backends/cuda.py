@@ -4,13 +4,14 @@ import glob
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import util
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hpcsim.backends import compiler
 from hpcsim.backends.base import Array, Backend, Kernel
 from hpcsim.errors import DeviceError
 
@@ -83,11 +84,13 @@ class CudaBackend(Backend):
 
     def _compile(self, source: str, name: str, together: bool) -> Kernel:
         kernel = self.xp.RawKernel(source, name, options=OPTIONS, enable_cooperative_groups=together)
+        in_cupys_cache = compiler.cache_path(source, self.name).with_suffix(".cuda")  # an empty marker
         try:
-            kernel.compile()
-        except (
-            Exception
-        ) as error:  # such as a missing NVRTC, or one that is too new for the card or the driver
+            with compiler.turn_to_make(in_cupys_cache):
+                kernel.compile()
+                with suppress(OSError):
+                    in_cupys_cache.touch()
+        except Exception as error:  # such as a missing NVRTC, or one too new for the card or the driver
             raise DeviceError(
                 f"CUDA cannot compile for the {self.name} ({_cause(error)}). {_NEEDS}"
             ) from error

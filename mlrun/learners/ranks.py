@@ -23,10 +23,7 @@ _CONNECT_SECONDS = 15
 
 def torch_device(device: str = "auto") -> torch.device:
     """The device that both torch and the image kernel can use. A GPU that was asked for is never given up."""
-    if device == "auto":
-        allocated = os.environ.get("SLURM_GPUS_ON_NODE", "0") != "0"
-        device = os.environ.get("HPCSIM_DEVICE", "auto")
-        device = "cuda" if device == "auto" and allocated else device
+    device = backends.required(device)
     backend = backends.get(device)
     if backend.kind == "cpu":
         return torch.device("cpu")

@@ -7,6 +7,8 @@ import sys
 import launch
 import pytest
 
+from hpcsim.backends import memory
+
 BIND = """
 import json, sys
 from unittest import mock
@@ -44,7 +46,12 @@ def test_eight_processes_start_on_an_empty_kernel_cache(tmp_path, writable):
     home = tmp_path / "home"
     # Permissions do not stop root, but nobody can make a folder inside a file.
     home.mkdir() if writable else home.touch()
-    environment = launch.environment(HOME=str(home), XDG_CACHE_HOME="", HPCSIM_CACHE="", OMP_NUM_THREADS="1")
+    counting = tmp_path / "c++"
+    counting.write_text(f'#!/bin/bash\n[[ $* != *-shared* ]] || echo >>{tmp_path}/builds\nexec c++ "$@"\n')
+    counting.chmod(0o755)
+    environment = launch.environment(
+        CXX=str(counting), HOME=str(home), XDG_CACHE_HOME="", HPCSIM_CACHE="", OMP_NUM_THREADS="1"
+    )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     processes = [
         subprocess.Popen([sys.executable, "-c", COMPILE], env=environment, **pipes) for _ in range(8)
@@ -53,3 +60,32 @@ def test_eight_processes_start_on_an_empty_kernel_cache(tmp_path, writable):
         process.stdin.close()
     assert [(process.stdout.read().strip(), process.wait()) for process in processes] == [(b"42", 0)] * 8
     assert [path.suffix for path in tmp_path.glob("home/.cache/hpcsim/*")] == [".so"] * writable
+    assert (tmp_path / "builds").read_text().count("\n") == (1 if writable else 8)
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "files", "prefix"),
+    [
+        ("0::/job/step/task", "job", ("memory.max", "memory.current"), ""),
+        (
+            "4:memory:/job/step/task",
+            "memory/job",
+            ("memory.limit_in_bytes", "memory.usage_in_bytes"),
+            "total_",
+        ),
+    ],
+)
+def test_free_memory_is_the_jobs_and_not_the_nodes(tmp_path, monkeypatch, line, folder, files, prefix):
+    (tmp_path / "cgroup").write_text(f"3:cpuset:/\n{line}\n")
+    job, (limit, use) = tmp_path / folder, files
+    (job / "step").mkdir(parents=True)
+    (job / "step" / limit).write_text("9223372036854771712\n" if prefix else "max\n")
+    (job / limit).write_text("1000000\n")
+    (job / use).write_text("900000\n")
+    (job / "memory.stat").write_text(
+        f"anon 600000\n{prefix}active_file 100000\n{prefix}inactive_file 200000\n"
+    )
+    monkeypatch.setattr(memory, "_MOUNT", tmp_path)
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_limits", memory._limits.__wrapped__)
+    assert memory.available() == 400_000
