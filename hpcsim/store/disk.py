@@ -1,5 +1,6 @@
 """The file system: space, whole writes, and files that appear at once or not at all."""
 
+import ctypes
 import errno
 import os
 import shutil
@@ -51,6 +52,21 @@ def writing(path: Path) -> Iterator[None]:
             f"Cannot write to {path}: {cause}. Committed frames are safe. "
             f"{fix} and run the same command again."
         ) from error
+
+
+def reserve(descriptor: int, size: int) -> None:
+    """Give a file at least this length, and its room on disk where the file system can set room aside.
+
+    Where it cannot, `os.posix_fallocate` would write to every block instead, deaf to signals.
+    """
+    fallocate = ctypes.CDLL(None, use_errno=True).fallocate
+    while fallocate(descriptor, 0, ctypes.c_int64(0), ctypes.c_int64(size)):
+        if (number := ctypes.get_errno()) in (errno.EOPNOTSUPP, errno.ENOSYS):
+            if os.fstat(descriptor).st_size < size:
+                os.ftruncate(descriptor, size)
+            return
+        if number != errno.EINTR:
+            raise OSError(number, os.strerror(number))
 
 
 def write_at(descriptor: int, data: bytes | memoryview, offset: int) -> None:

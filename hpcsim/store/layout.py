@@ -10,7 +10,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5d, h5p, h5s, h5t
+from h5py import h5d, h5f, h5p, h5s, h5t
 
 from hpcsim.errors import DataError
 from hpcsim.files import opened
@@ -32,7 +32,7 @@ def create(path: Path, text: bytes) -> DataFile:
     with disk.writing(path.parent):
         file = _lay_out(path, text)
         with opened(path) as descriptor:
-            os.posix_fallocate(descriptor, 0, file.contents.header.size)
+            disk.reserve(descriptor, file.contents.header.size)
             for segment in file.segments():
                 disk.write_at(descriptor, raw(Commit().encode(segment.entry.salt)), segment.offsets["commit"])
     return file
@@ -44,7 +44,7 @@ def restore(file: DataFile) -> Contents:
     with disk.writing(file.path):
         if file.missing_bytes or file.path.stat().st_blocks * 512 < contents.header.size:
             with opened(file.path) as descriptor:
-                os.posix_fallocate(descriptor, 0, contents.header.size)
+                disk.reserve(descriptor, contents.header.size)
         if not file.structure_is_sound:
             contents = _rebuild_structure(file)
         elif not file.contents_are_sound:
@@ -134,10 +134,13 @@ def _allocate(path: Path, names: list[str]) -> list[int]:
     """Make HDF5 place each data set, by writing a zero to its first element. Returns their offsets."""
     offsets = []
     one = h5s.create_simple((1,))
+    access = h5p.create(h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5f.LIBVER_EARLIEST, h5f.LIBVER_LATEST)
+    access.set_file_locking(False, False)
+    access.set_alignment(1, PAGE)
+    access.set_sieve_buf_size(0)  # HDF5 would write 64 kB for each zero, more than there is sure room for.
     for start in range(0, len(names), _BATCH):
-        with h5py.File(
-            path, "r+", alignment_threshold=1, alignment_interval=PAGE, locking=False, **OPEN_OPTIONS
-        ) as file:
+        with h5py.File(h5f.open(os.fsencode(path), h5f.ACC_RDWR, access)) as file:
             for name in names[start : start + _BATCH]:
                 dataset = h5d.open(file.id, name.encode())
                 space, stored = dataset.get_space(), dataset.get_type()

@@ -2,7 +2,8 @@
 
 The claim is a directory `.lease-N`, put in place by a rename, which only one contender can win and which
 needs no file lock. Its owner touches it every few seconds. A successor takes N + 1: at once if the owner is
-known to be dead, otherwise when the heartbeat has stopped.
+known to be dead, otherwise when the heartbeat has stopped. Nodes' clocks may disagree, so a heartbeat is
+watched, and its age only says for how long.
 """
 
 from __future__ import annotations
@@ -23,11 +24,14 @@ from pathlib import Path
 from typing import Any
 
 from hpcsim.errors import DataError
+from hpcsim.files import opened, visible
 from hpcsim.store import disk
 
-HEARTBEAT = 3.0  # seconds
+HEARTBEAT = 2.0  # seconds
 EXPIRY = 45.0  # seconds for which a silent heartbeat is watched before its lease is taken
-_LONG_DEAD = 600.0  # a heartbeat older than this is not watched; it allows for clocks that disagree
+_LONG_DEAD = 600.0  # seconds; a heartbeat that seems older is watched only briefly
+_BRIEFLY = 4  # beats
+_APPEARS_WITHIN = 10.0  # seconds in which a shared file system shows a new lease to all nodes
 _DYING = 1.0  # seconds that processes are given to disappear after a kill
 
 Process = tuple[str, int, str]  # machine, process id, start time
@@ -70,7 +74,8 @@ class Holder:
         for number in sorted(_generations(folder), reverse=True):
             path = folder / f".lease-{number}"
             with contextlib.suppress(FileNotFoundError):  # released this instant
-                beat = path.stat().st_mtime
+                with opened(path, os.O_RDONLY) as descriptor:  # NFS asks its server anew only on opening.
+                    beat = os.fstat(descriptor).st_mtime
                 try:
                     return Holder(path, json.loads((path / "owner.json").read_bytes()), beat)
                 except (OSError, ValueError):  # Left by a power cut: only the heartbeat can tell.
@@ -107,7 +112,14 @@ class Holder:
     @property
     def seems_alive(self) -> bool:
         living = self.living()
-        return any(living) or (None in living and time.time() - self.beat < EXPIRY)
+        if any(living) or None not in living:
+            return any(living)
+        if abs(time.time() - self.beat) < EXPIRY:
+            return True
+        deadline = time.monotonic() + _BRIEFLY * HEARTBEAT
+        while (now := Holder.of(self.path.parent)) == self and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return now is not None and now != self
 
     def __str__(self) -> str:
         job = self.owner.get("slurm", [None, None])[1]
@@ -130,6 +142,13 @@ class Claim:
                 "took it over. Committed frames are safe."
             )
 
+    def appears(self) -> bool:
+        """Whether this node sees the folder in which another has just taken the lease."""
+        deadline = time.monotonic() + _APPEARS_WITHIN
+        while not (seen := visible(self.path / self.token)) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return seen
+
     def ask_to_stop(self) -> None:
         with contextlib.suppress(OSError):
             (self.path / "stop").touch()
@@ -140,15 +159,19 @@ class Claim:
 
 
 class Lease:
-    """The claim on a folder, held by one process for all `processes` of its job."""
+    """The claim on a folder, held by one process for all `processes` of its job.
 
-    def __init__(self, folder: Path, processes: Sequence[Process] = ()) -> None:
+    `since` is the time now by the slowest of their clocks: a commit stamped later is this job's.
+    """
+
+    def __init__(self, folder: Path, processes: Sequence[Process] = (), since: float | None = None) -> None:
         owner = {
             "host": socket.gethostname(),
             "pid": os.getpid(),
             "user": os.getuid(),
             "slurm": _slurm_job(),
             "processes": list(processes) or [this_process()],
+            "since": since or time.time(),
         }
         with disk.writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -195,7 +218,7 @@ def _contend(folder: Path, owner: dict[str, Any]) -> Claim | None:
     draft.mkdir()
     try:
         (draft / "owner.json").touch()
-        (draft / "owner.json").write_text(json.dumps({**owner, "since": time.time(), "place": _place(draft)}))
+        (draft / "owner.json").write_text(json.dumps({**owner, "place": _place(draft)}))
         (draft / token).touch()
         draft.rename(path)
     except OSError:
@@ -220,7 +243,8 @@ def _outlive(folder: Path) -> Holder | None:
         if not any(living) and None not in living:
             break
         beating = first is None or holder.beat != first.beat
-        if not any(living) and not beating and (waited > EXPIRY or time.time() - holder.beat > _LONG_DEAD):
+        likely_dead = False in living or time.time() - holder.beat > _LONG_DEAD
+        if not any(living) and not beating and waited > (_BRIEFLY * HEARTBEAT if likely_dead else EXPIRY):
             break
         # A job with one dead rank is being ended by its launcher, which is worth waiting for.
         if waited > EXPIRY or (False not in living and waited > _DYING and (any(living) or beating)):

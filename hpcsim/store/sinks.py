@@ -67,10 +67,18 @@ class MpioSink(PositionalSink):
 
     def close(self) -> None:
         self._world.barrier()
-        self._dataset.cache_clear()
         for file in self._files.values():
             file.close()
         super().close()
+
+    def abandon(self) -> None:
+        """Closing a file is collective, so that is left to h5py, which fails if data sets are still open."""
+        for file in filter(None, self._files.values()):
+            for dataset in h5py.h5f.get_obj_ids(file.id, h5py.h5f.OBJ_DATASET):
+                while dataset.valid:
+                    h5py.h5i.dec_ref(dataset)
+        self._dataset.cache_clear()
+        super().abandon()
 
     def _open(self, path: Path, index: int, name: str) -> Any:
         return self._files[path][f"{group_name(index)}/{name}"]
@@ -87,12 +95,16 @@ def choose_writer(folder: Path, world: World) -> str:
         raise InputError(f"HPCSIM_WRITER must be mpio or positional, not {writer!r}.")
     if writer == "mpio" and not has_mpio:
         raise InputError(f"HPCSIM_WRITER=mpio needs {_GET_PARALLEL}.")
-    if writer == "positional" and world.nodes > 1 and (kind := disk.file_system(folder)) not in disk.COHERENT:
+    refuse_unsafe_sharing(folder, world.nodes, writer == "mpio")
+    return writer if world.comm is not None else "positional"
+
+
+def refuse_unsafe_sharing(folder: Path, nodes: int, mpio: bool) -> None:
+    if nodes > 1 and not mpio and (kind := disk.file_system(folder)) not in disk.COHERENT:
         raise DataError(
-            f"Ranks on {world.nodes} nodes cannot safely write one file on {kind} ({folder}) without MPI-IO. "
+            f"Ranks on {nodes} nodes cannot safely write one file on {kind} ({folder}) without MPI-IO. "
             f"Install {_GET_PARALLEL}, write to Lustre or GPFS, or use one node."
         )
-    return writer if world.comm is not None else "positional"
 
 
 def open_sink(writer: str, paths: Sequence[Path], world: World) -> PositionalSink:

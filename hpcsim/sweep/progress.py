@@ -6,6 +6,7 @@ Rank 0 reads all runs' commit records from the file, so ranks never wait for eac
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
 import time
@@ -26,6 +27,15 @@ def last_speed(folder: Path) -> float | None:
         return float((folder / _SPEED_FILE).read_text()) or None
     except (OSError, ValueError):
         return None
+
+
+def _on_terminal() -> bool:
+    """Whether a person is watching. Open MPI and `srun -u` give a terminal even to output bound for a log."""
+    try:
+        os.tcgetpgrp(sys.stdout.fileno())  # only of the terminal that the process was started from
+    except (OSError, ValueError, AttributeError):
+        return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -79,18 +89,17 @@ class Progress:
             cost_left += 0.0 if over else run.cost * (1 - share)
         return Reading(runs, frames, particle_steps, cost, cost_left)
 
-    def summary(self) -> str:
-        reading, seconds = self.read(), time.monotonic() - self._began
-        rate = reading.particle_steps / seconds
-        return (
-            f"Made {counted(reading.frames, 'frame')} in {duration(seconds)} ({rate:.3g} particle-steps/s)."
-        )
+    def summary(self, readings: Sequence[Reading]) -> str:
+        """From each rank's reading of its own runs: a node may see another's last commits late."""
+        seconds, frames = time.monotonic() - self._began, sum(reading.frames for reading in readings)
+        rate = sum(reading.particle_steps for reading in readings) / seconds
+        return f"Made {counted(frames, 'frame')} in {duration(seconds)} ({rate:.3g} particle-steps/s)."
 
     def _report(self) -> None:
         from rich.progress import BarColumn, TaskProgressColumn, TextColumn
         from rich.progress import Progress as Bar
 
-        on_terminal = sys.stdout.isatty() and not self._quiet
+        on_terminal = _on_terminal() and not self._quiet
         columns = (BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
         bar = Bar(*columns, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
         row, text, cost = bar.add_task("starting", total=1.0), "starting", 0.0

@@ -3,13 +3,15 @@
 import functools
 import os
 import signal
+import socket
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from hpcsim import backends, engine, parallel
-from hpcsim.errors import HpcsimError, SimulationError
+from hpcsim.errors import DataError, HpcsimError, SimulationError
 from hpcsim.parallel import World
 from hpcsim.store import Dataset, sinks
 from hpcsim.store.folder import Folder, folder_path
@@ -62,15 +64,7 @@ def simulate(
             for note in notes:
                 say(note)
             if pending:
-                with Progress(folder, pending, quiet) if world.is_root else nullcontext() as progress:
-                    for batch in balance.sources_first(folder, pending):
-                        segments = (each for run in batch for each in folder.runs[run.identity].segments)
-                        sink = sinks.open_sink(writer, sorted({each.file.path for each in segments}), world)
-                        advance(folder, balance.assign(batch, world.size)[world.rank], backend, sink, stop)
-                        if any(world.allgather(stop.signal)):
-                            break
-                if progress:
-                    say(progress.summary())
+                _make(folder, pending, backend, writer, stop, quiet)
         signals = world.allgather(stop.signal)
     if signal.SIGINT in signals:
         say(f"Everything so far is saved in {path}. The same command resumes.")
@@ -81,6 +75,29 @@ def simulate(
             "The same command resumes."
         )
     return _conclude(Dataset(path), say)
+
+
+def _make(
+    folder: Folder,
+    pending: Sequence[balance.PendingRun],
+    backend: backends.Backend,
+    writer: str,
+    stop: StopRequest,
+    quiet: bool,
+) -> None:
+    world, mine = parallel.world(), []
+    with Progress(folder, pending, quiet) if world.is_root else nullcontext() as progress:
+        for batch in balance.sources_first(folder, pending):
+            segments = (each for run in batch for each in folder.runs[run.identity].segments)
+            sink = sinks.open_sink(writer, sorted({each.file.path for each in segments}), world)
+            share = balance.assign(batch, world.size)[world.rank]
+            advance(folder, share, backend, sink, stop)
+            mine += share
+            if any(world.allgather(stop.signal)):
+                break
+    readings = world.gather(Progress(folder, mine, quiet).read())
+    if progress and not quiet:
+        print(progress.summary(readings), flush=True)
 
 
 def _introduction(study: Study, devices: list[str], backend: backends.Backend, writer: str) -> str:
@@ -98,14 +115,14 @@ def _introduction(study: Study, devices: list[str], backend: backends.Backend, w
 @contextmanager
 def _prepared(path: Path, world: World, prepare: Callable[[], None]) -> Iterator[Claim]:
     """Rank 0 takes the folder's lease and prepares it. If it refuses, so does every rank."""
-    processes = world.gather(this_process())
+    processes, clocks = world.gather(this_process()), world.gather(time.time())
     lease: Lease | None = None
     outcome: Claim | HpcsimError | None = None
     nobody_writes = True
     try:
         if world.is_root:
             try:
-                lease = Lease(path, processes)
+                lease = Lease(path, processes, since=min(clocks))
                 prepare()
                 outcome = lease.claim
             except HpcsimError as refusal:
@@ -113,6 +130,7 @@ def _prepared(path: Path, world: World, prepare: Callable[[], None]) -> Iterator
         if isinstance(outcome := world.bcast(outcome), HpcsimError):
             raise outcome
         assert outcome is not None
+        _refuse_unshared(outcome, world)
         nobody_writes = world.size == 1
         yield outcome
         world.barrier()
@@ -121,6 +139,15 @@ def _prepared(path: Path, world: World, prepare: Callable[[], None]) -> Iterator
         # If only this rank failed, the others write on until they are ended, and the lease ends with them.
         if lease and nobody_writes:
             lease.release()
+
+
+def _refuse_unshared(claim: Claim, world: World) -> None:
+    blind = world.gather(None if world.nodes == 1 or claim.appears() else socket.gethostname())
+    if node := world.bcast(next(filter(None, blind), None)):
+        raise DataError(
+            f"The node {node} does not see {claim.path.parent}: it is on another node's own disk. Choose a "
+            "folder that all nodes share, such as your scratch space."
+        )
 
 
 def _conclude(dataset: Dataset, say: Callable[[str], None]) -> Dataset:

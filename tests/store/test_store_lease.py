@@ -76,7 +76,7 @@ def test_a_silent_owner_elsewhere_is_replaced_and_finds_out(tmp_path, monkeypatc
         successor.claim.check()
 
 
-def test_a_long_silent_or_requeued_owner_is_replaced_at_once(tmp_path, monkeypatch):
+def test_a_long_silent_or_requeued_owner_is_replaced_without_the_full_wait(tmp_path, monkeypatch):
     path = left_behind(tmp_path, [("another machine", 12, "1")])
     os.utime(path, (time.time() - 3600,) * 2)
     Lease(tmp_path).release()
