@@ -19,6 +19,8 @@ from hpcsim.sweep.wording import counted, duration, first_few
 _TRIAL_SECONDS = 0.7  # the least that the last, longest trial takes
 _TRIAL_RUNS_PER_UNIT = 4
 _MULTIPROCESSORS = 108  # an A100's; assumed where there is no GPU to ask
+_GPU_SPEED = 2e10  # units of RunSpec.cost a second; an H100's sweeps lie between 1.5e10 and 3e10
+_WORTH_A_GPU = 600.0  # seconds of work; for less, a larger job waits longer in the queue than it saves
 _FIRST_ROUND = "This is the first round only. Meeting the tolerance takes several times as much, or more."
 
 
@@ -32,8 +34,8 @@ class Plan:
     particle_steps: int
     disk_bytes: int
     free_bytes: int
-    useful_ranks: int  # with more, the longest run sets the time
-    useful_gpus: int
+    useful_ranks: int  # of one core each; with more, the longest run sets the time
+    useful_gpus: int  # with more, each would be part idle or done in minutes
     device: str | None = None  # what the trial ran on
     seconds: float | None = None  # estimated for that device, without the time for writing
     shortest_seconds: float | None = None  # the longest run's: no number of ranks gets below this
@@ -54,9 +56,8 @@ class Plan:
                 f"the longest run takes about {duration(self.shortest_seconds)}"
             )
         if self.particle_steps:
-            rows["Useful"] = (
-                f"up to {counted(self.useful_ranks, 'CPU rank')} or {counted(self.useful_gpus, 'GPU')}"
-            )
+            gpus = "1 GPU" if self.useful_gpus == 1 else f"up to {self.useful_gpus:,} GPUs"
+            rows["Useful"] = f"{gpus}, or up to {counted(self.useful_ranks, 'CPU core')}, for the simulation"
         return "\n".join(
             f"{name:8}{text}" for name, text in [*rows.items(), *(("Note", n) for n in self.notes)]
         )
@@ -88,7 +89,7 @@ def plan(
     backend = backends.get(device) if trial and left else None
     ranks = math.ceil(sum(costs) / max(costs) - 1e-9) if any(costs) else 0
     large = any(spec.model.n > engine.LARGE_RUN for spec in left)
-    per_gpu = 1 if large else backend.units if backend and backend.kind == "cuda" else _MULTIPROCESSORS
+    multiprocessors = backend.units if backend and backend.kind == "cuda" else _MULTIPROCESSORS
     result = Plan(
         points=len(study.points),
         runs=len(specs),
@@ -97,7 +98,7 @@ def plan(
         disk_bytes=room.missing_bytes(study, specs, folder),
         free_bytes=disk.free_bytes(folder.path if folder else Path()),
         useful_ranks=ranks,
-        useful_gpus=math.ceil(ranks / per_gpu),
+        useful_gpus=_useful_gpus(left, costs, multiprocessors),
         notes=(
             *first_few(study.notes),
             *([_FIRST_ROUND] if study.melting and study.melting.tolerance else []),
@@ -115,6 +116,16 @@ def plan(
         seconds=max(sum(costs) / speed, longest),
         shortest_seconds=longest,
     )
+
+
+def _useful_gpus(runs: Sequence[RunSpec], costs: Sequence[float], multiprocessors: int) -> int:
+    """A small run keeps one multiprocessor busy, and a large one a whole GPU."""
+    if not any(costs):
+        return 0
+    slowdowns = (1 if run.model.n > engine.LARGE_RUN else multiprocessors for run in runs)
+    longest = max(cost * slowdown for cost, slowdown in zip(costs, slowdowns, strict=True))
+    kept_busy = math.ceil(sum(costs) / longest - 1e-9)
+    return max(1, min(kept_busy, int(sum(costs) / _GPU_SPEED / _WORTH_A_GPU)))
 
 
 def _trial(sample: Sequence[RunSpec], backend: backends.Backend) -> float:

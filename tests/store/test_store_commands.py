@@ -60,7 +60,14 @@ def test_the_plan_of_the_paper():
     plan = hpcsim.plan("melting-paper", trial=False)
     assert (plan.points, plan.frames, plan.seconds) == (196, 1_411_200, None)
     assert plan.disk_bytes == pytest.approx(1_411_200 * 1936 * 2 * (4 + 2), rel=0.01)
-    assert 1 < plan.useful_gpus < plan.useful_ranks <= plan.runs
+    assert 1 == plan.useful_gpus < plan.useful_ranks <= plan.runs
+
+
+def test_more_gpus_are_advised_only_for_long_work():
+    text = hpcsim.study.presets()["mixture-paper"].read_text()
+    assert "1 GPU," in str(hpcsim.plan(hpcsim.study.parse(text), trial=False))
+    longer = hpcsim.study.parse(text.replace("equilibrate = 100.0", "equilibrate = 100000.0"))
+    assert 1 < hpcsim.plan(longer, trial=False).useful_gpus <= 860 / 108 + 1
 
 
 def test_a_plan_matches_what_is_then_written_and_counts_only_what_is_missing(tmp_path, monkeypatch):
