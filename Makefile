@@ -41,7 +41,7 @@ $(VENV)/.installed: $(PACKAGING) | $(BIN)/python
 
 $(VENV)/.installed-dev: $(PACKAGING) | $(BIN)/python
 	@echo "Installing into $(VENV); this takes a few minutes."
-	$(INSTALL) ".[$(call extras,networks movies test lint)]"
+	$(INSTALL) ".[$(call extras,networks movies test lint $(if $(GPU),,nvrtc))]"
 	@touch $(VENV)/.installed $@
 
 $(BIN)/python:

@@ -1,6 +1,6 @@
 # hpcsim's compiled dependencies for a cluster, with parallel HDF5. From the checkout:
 #     conda env create -f environment.yml && conda activate hpcsim && pip install ".[networks]"
-# For Open MPI, write mpi_openmpi* below and use `srun --mpi=pmix`. See docs/install.md.
+# For Open MPI, write mpi_openmpi* below. See docs/install.md.
 name: hpcsim
 channels:
   - conda-forge

@@ -19,17 +19,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from hpcsim.errors import HpcsimError, InputError, MissingExtra
+from hpcsim import launching
+from hpcsim.errors import HpcsimError, InputError
 
 if TYPE_CHECKING:
     import numpy as np
 
 T = TypeVar("T")
 
-# mpiexec's variables come first: inside a job, SLURM's describe the daemons that mpiexec starts.
-_SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _LONGEST_NAP = 0.01  # seconds between two looks at a collective that has not finished
 _PATIENCE = 2.0  # seconds that a failing rank waits to learn whether all the others fail too
+_START_LIMIT = 300.0  # seconds for MPI to start, which waits for the slowest node's Python to load
+_CONTACT_LIMIT = 30.0  # seconds from then until the first messages have arrived
+_NO_CONTACT = (
+    "MPI has started, but the ranks cannot reach each other. It may have chosen a network that does not join "
+    "the nodes, such as docker0. Name the right one (`ip address` lists them) in "
+    "OMPI_MCA_btl_tcp_if_include, UCX_NET_DEVICES and FI_TCP_IFACE. A site profile exports them in `setup`."
+)
 
 
 @dataclass(frozen=True)
@@ -85,45 +91,34 @@ class World:
         sys.stderr.flush()
         if self.comm is not None:
             time.sleep(0.1)  # Launchers drop output that they have not yet forwarded.
-            self.comm.Abort(code)
+            from mpi4py import MPI
+
+            MPI.COMM_WORLD.Abort(code)  # On another communicator, MPICH waits for the ranks on other nodes.
         raise SystemExit(code)
 
 
 @functools.cache
 def world() -> World:
     """The ranks that a launcher started, or this process alone. The first call is collective."""
-    tasks = launched_tasks(os.environ)
+    if sys.platform != "linux":
+        raise HpcsimError(
+            f"hpcsim needs Linux, and this is {sys.platform}. Use WSL, a container or a cluster."
+        )
+    tasks = launching.launched_tasks(os.environ)
     cores = os.sched_getaffinity(0)
     if tasks == 1:
         return World(threads=share_of_cores(cores, [cores], os.environ))
 
-    mpi = _import_mpi()
-    if mpi.COMM_WORLD.size < (tasks or 1):
-        library = mpi.get_vendor()[0]
-        raise InputError(
-            f"{tasks} tasks were started, but MPI ({library}) connects only {mpi.COMM_WORLD.size}, so each "
-            "would do the whole job alone. Use the mpiexec that belongs to this MPI library, or "
-            "`srun --mpi=pmi2` for MPICH and `srun --mpi=pmix` for Open MPI."
-        )
-    comm = mpi.COMM_WORLD.Dup()
-    node = comm.Split_type(mpi.COMM_TYPE_SHARED, key=comm.rank)
-    threads = share_of_cores(cores, node.allgather(cores), os.environ)
+    mpi = _start_mpi(tasks)
+    with launching.watched(_CONTACT_LIMIT + mpi.COMM_WORLD.size / 10, late=_NO_CONTACT, ended=_NO_CONTACT):
+        comm = mpi.COMM_WORLD.Dup()
+        node = comm.Split_type(mpi.COMM_TYPE_SHARED, key=comm.rank)
+        threads = share_of_cores(cores, node.allgather(cores), os.environ)
+        nodes = comm.allreduce(int(node.rank == 0))
     os.environ["OMP_NUM_THREADS"] = str(threads)  # for the OpenMP and BLAS libraries loaded from here on
-    nodes = comm.allreduce(int(node.rank == 0))
     ranks = World(comm.rank, comm.size, node.rank, node.size, nodes, threads, comm, comm.Dup())
     atexit.register(_leave, ranks, mpi, comm.Dup())
     return ranks
-
-
-def launched_tasks(environment: Mapping[str, str]) -> int | None:
-    """How many tasks a launcher started: 1 with no launcher, None if the launcher does not say."""
-    # A shell from `srun --pty` inherits the step's task count, but runs its commands alone.
-    interactive = "SLURM_PTY_PORT" in environment
-    for name in _SIZE_VARIABLES:
-        if environment.get(name, "").isdigit() and not (interactive and name.startswith("SLURM")):
-            return int(environment[name])
-    unsized = "PALS_RANKID" in environment or ("PMIX_RANK" in environment and not interactive)
-    return None if unsized else 1
 
 
 def share_of_cores(mine: set[int], everyone: Sequence[set[int]], environment: Mapping[str, str]) -> int:
@@ -176,14 +171,21 @@ def abort_on_error() -> Iterator[None]:
         raise
 
 
-def _import_mpi() -> Any:
-    try:
-        from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        raise MissingExtra(
-            f"Several tasks were started, but MPI does not load ({str(error).splitlines()[0]}). On a "
-            "cluster, load its MPI module or set MPI4PY_LIBMPI to its libmpi; elsewhere, `pip install mpich`."
-        ) from error
+def _start_mpi(tasks: int | None) -> Any:
+    library = launching.library()
+    from mpi4py import MPI
+
+    if not MPI.Is_initialized():
+        launching.avoid_local_bridges(library)
+        advice = f"The launcher may not suit it. {launching.MATCH_LAUNCHER}"
+        late = f"{library} did not start within {_START_LIMIT:g} s. {advice}"
+        with launching.watched(_START_LIMIT, late, ended=f"A rank ended while {library} started. {advice}"):
+            MPI.Init_thread()
+    if MPI.COMM_WORLD.size < (tasks or 1):
+        raise InputError(
+            f"{tasks} tasks were started, but {library} connects only {MPI.COMM_WORLD.size}, so each would "
+            f"do the whole job alone. {launching.MATCH_LAUNCHER}"
+        )
     # MPICH takes SIGUSR1 for itself when it starts, and would swallow a scheduler's warning.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGUSR1, signal.getsignal(signal.SIGUSR1) or signal.SIG_DFL)

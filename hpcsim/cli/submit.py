@@ -13,13 +13,18 @@ def submit(
     output: OutputOption,
     site: Annotated[
         str | None,
-        typer.Option(help="cpu, gpu, a profile of your own or a TOML file. Default: $HPCSIM_SITE, or cpu."),
+        typer.Option(
+            help="A profile's name, such as cpu or gpu, or its file. Default: $HPCSIM_SITE, or cpu."
+        ),
     ] = None,
     nodes: Annotated[int | None, typer.Option(help="Nodes for each job.")] = None,
     time: Annotated[str | None, typer.Option(help="Time limit between requeues, such as 12:00:00.")] = None,
     partition: Annotated[str | None, typer.Option(help="The partition to queue in.")] = None,
     account: Annotated[str | None, typer.Option(help="The account to charge.")] = None,
     only: Annotated[str | None, typer.Option(metavar="STAGE", help="Only simulate, or only learn.")] = None,
+    rehearse: Annotated[
+        bool, typer.Option("--rehearse", help="Queue only a minute's trial of the jobs' nodes and software.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the scripts and change nothing.")] = False,
 ) -> None:
     """Queue a study on SLURM: simulate, then learn.
@@ -30,7 +35,7 @@ def submit(
 
     given = {"nodes": nodes, "time": time, "partition": partition, "account": account}
     settings = {key: value for key, value in given.items() if value is not None}
-    jobs = slurm.submit(study, output, site=site, only=only, dry_run=dry_run, **settings)
+    jobs = slurm.submit(study, output, site=site, only=only, rehearse=rehearse, dry_run=dry_run, **settings)
     if dry_run:
         print("\n".join(job.script for job in jobs), end="")
         return
@@ -38,4 +43,7 @@ def submit(
         state = "submitted" if job.new else "is in the queue already, and is left as it is"
         print(f"{job.stage}: job {job.id} {state}")
     print(f"Scripts and logs: {output / slurm.submission.FOLDER}")
-    print(f"Progress: hpcsim status {shlex.quote(str(output))}")
+    if rehearse:
+        print("If the rehearsal's log shows no problem, submit again without --rehearse.")
+    else:
+        print(f"Progress: hpcsim status {shlex.quote(str(output))}")

@@ -39,7 +39,7 @@ class Site(Strict):
     options: list[str] = []  # further sbatch options
     modules: list[str] = []
     setup: list[str] = []  # shell commands, run as written before the ranks start
-    launcher: list[str] = Field(["srun", "--mpi=pmi2"], min_length=1)
+    launcher: list[str] = Field(["srun"], min_length=1)
     python: str = Field(sys.executable, min_length=1)
 
     @property

@@ -57,12 +57,12 @@ def test_failures_become_a_message_and_a_status(monkeypatch, error, status, mess
         raise error
 
     monkeypatch.setattr(importlib.import_module("hpcsim.slurm"), "submit", fail)
-    result = CliRunner().invoke(app, ["submit", "melting-quick", "-o", "out"])
+    result = CliRunner().invoke(app, ["submit", "melting-quick", "-o", "out", "--dry-run"])
     assert (result.exit_code, result.stderr) == (status, message)
 
 
 def test_a_mistake_that_every_rank_finds_is_reported_once(tmp_path):
-    process = launch.run(3, "-m", "hpcsim", "submit", "melting-quick", "-o", tmp_path)
+    process = launch.run(3, "-m", "hpcsim", "submit", "melting-quick", "-o", tmp_path, "--dry-run")
     assert process.returncode == 2
     assert process.stderr.count("Error:") == 1 and "without mpiexec" in process.stderr
 

@@ -59,4 +59,14 @@ def test_ranks_report_once_and_see_parallel_hdf5(tmp_path, without_torch, mpio):
     found = verdicts(process)
     assert process.returncode == 0 and process.stdout.count("file system") == 1
     assert "ranks: 2, nodes: 1" in found["MPI"][1] and {"rank 0", "rank 1"} <= found.keys()
+    assert found["shared write"][0] == found["LightGBM exchange"][0] == "ok" and "DDP step" not in found
     assert not mpio or found["parallel HDF5"][0] == "ok"
+
+
+def test_a_problem_on_other_ranks_is_named_once_and_its_rehearsal_is_left_out(tmp_path):
+    broken = "import os; os.environ['CXX'] = 'c++' if os.environ['PMI_RANK'] == '0' else 'no-compiler'"
+    code = f"{broken}; from hpcsim.__main__ import main; main()"
+    process = launch.run(3, "-c", code, "doctor", tmp_path, "--for", "simulate")
+    found = verdicts(process)
+    assert process.returncode == 1 and process.stdout.count("no-compiler") == 1
+    assert "on 1 more" in found["rank 1: CPU"][1] and "shared write" not in found

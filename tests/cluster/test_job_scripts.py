@@ -1,5 +1,6 @@
 """Site profiles and job scripts, with no SLURM."""
 
+import dataclasses
 import os
 import subprocess
 
@@ -10,9 +11,9 @@ from typer.testing import CliRunner
 
 import hpcsim
 from hpcsim.cli.app import app
-from hpcsim.errors import HpcsimError, InputError
-from hpcsim.slurm import Site, scripts, site, sites, submission
-from hpcsim.store import disk
+from hpcsim.errors import InputError
+from hpcsim.launching import Library
+from hpcsim.slurm import Site, plugin, scripts, site, sites, software
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +46,7 @@ def test_own_profiles_are_found_by_name_and_stages_can_differ(tmp_path, monkeypa
     text = 'account = "lab"\nmodules = ["gcc/12"]\nnodes = 8\n[learn]\nnodes = 1\ngpus_per_node = 4\n'
     (site.own_folder() / "mine.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     monkeypatch.setenv("HPCSIM_SITE", "mine")
-    assert set(sites()) == {"cpu", "gpu", "mine"}
+    assert set(sites()) == {"cpu", "gpu", "cray", "openmpi", "mine"}
     simulate, learn = hpcsim.submit("melting-quick", tmp_path, dry_run=True, time="1-0")
     assert {"--account=lab", "--nodes=8", "--ntasks-per-node=1", "--time=1-0"} <= set(directives(simulate))
     assert {"--account=lab", "--nodes=1", "--ntasks-per-node=4", "--gres=gpu:4"} <= set(directives(learn))
@@ -71,19 +72,15 @@ def test_own_profiles_are_found_by_name_and_stages_can_differ(tmp_path, monkeypa
 def test_a_mistake_in_a_profile_is_named(tmp_path, text, message):
     (tmp_path / "site.toml").write_text(text)
     with pytest.raises(InputError, match=message):
-        hpcsim.submit("melting-quick", tmp_path / "out", site=tmp_path / "site.toml")
+        hpcsim.submit("melting-quick", tmp_path / "out", site=tmp_path / "site.toml", dry_run=True)
     assert not (tmp_path / "out").exists()
 
 
-def test_an_unknown_site_or_stage_and_a_missing_slurm_are_explained(tmp_path, monkeypatch):
+def test_an_unknown_site_or_stage_is_explained(tmp_path):
     with pytest.raises(InputError, match="did you mean 'gpu'"):
-        hpcsim.submit("melting-quick", tmp_path / "out", site="gpus")
+        hpcsim.submit("melting-quick", tmp_path / "out", site="gpus", dry_run=True)
     with pytest.raises(InputError, match="simulate or learn"):
-        hpcsim.submit("melting-quick", tmp_path / "out", only="train")
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(HpcsimError, match="login node"):
-        hpcsim.submit("melting-quick", tmp_path / "out", only="simulate")
-    assert not (tmp_path / "out").exists()
+        hpcsim.submit("melting-quick", tmp_path / "out", only="train", dry_run=True)
 
 
 @pytest.mark.parametrize(
@@ -113,12 +110,13 @@ def test_paths_reach_the_ranks_as_text(text):
         ("trap 'exit 0' USR1; WARN", 0, 0, False),
         ("trap 'sleep 0.1; exit 75' USR1; WARN", 0, 75, True),
         ("WARN", 1, 138, True),
+        ("trap 'trap \"exit 75\" USR1' USR1; WARN", 0, 75, True),  # The first warning goes unheeded.
         ("trap 'exit 75' USR1; WARN", 2, 75, False),
     ],
 )
 def test_only_work_that_the_time_limit_cut_short_is_requeued(tmp_path, work, restarts, status, requeued):
-    work = work.replace("WARN", "sleep 0.2; kill -USR1 $PPID; for _ in {1..600}; do sleep 0.05; done")
-    stand_in = 'scontrol() { echo "scontrol $*"; }'
+    work = work.replace("WARN", "sleep 0.2; kill -USR1 $PPID; for _ in {1..1200}; do sleep 0.05; done")
+    stand_in = 'scontrol() { echo "scontrol $*"; }; sleep() { command sleep 0.5; }'
     profile = Site(launcher=["bash", "-c", work], setup=[stand_in], max_requeues=2)
     script = scripts.script("learn", profile, tmp_path, tmp_path)
     environment = {**os.environ, "SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": str(restarts)}
@@ -126,13 +124,53 @@ def test_only_work_that_the_time_limit_cut_short_is_requeued(tmp_path, work, res
     assert (process.returncode, "scontrol requeue 7" in process.stdout) == (status, requeued)
 
 
-def test_what_the_job_would_refuse_is_refused_before_it_is_queued(tmp_path, monkeypatch):
-    asked = []
-    monkeypatch.setattr(submission, "_slurm", lambda *command, **_: asked.append(command[0]) or "")
-    monkeypatch.setattr(disk, "free_bytes", lambda path: 1000)
-    with pytest.raises(HpcsimError, match="only 1.0 kB is free"):
-        hpcsim.submit("mixture-quick", tmp_path)
-    (tmp_path / "study.toml").write_text("# my own")
-    with pytest.raises(InputError, match="would be replaced"):
-        hpcsim.submit("mixture-quick", tmp_path)
-    assert "sbatch" not in asked and not (tmp_path / "slurm").exists()
+@pytest.mark.parametrize("name", ["cpu", "gpu", "cray", "openmpi"])
+@pytest.mark.parametrize("rehearse", [False, True])
+def test_the_shipped_profiles_make_valid_scripts(tmp_path, name, rehearse):
+    for job in hpcsim.submit("melting-quick", tmp_path, site=name, rehearse=rehearse, dry_run=True):
+        subprocess.run(["bash", "-n"], input=job.script, text=True, check=True)
+        assert ("-m hpcsim doctor" in job.script) == rehearse
+
+
+def test_stages_with_other_resources_are_rehearsed_apart(tmp_path):
+    (tmp_path / "site.toml").write_text("nodes = 8\n[learn]\nnodes = 1\ngpus_per_node = 4\n")
+    first, second = hpcsim.submit(
+        "melting-quick", tmp_path, site=tmp_path / "site.toml", rehearse=True, dry_run=True
+    )
+    assert {"--nodes=8", "--time=00:10:00"} <= set(directives(first)) and "--gres=gpu:4" in directives(second)
+    assert first.script.endswith(" --for simulate\n") and second.script.endswith('"$out" --for melting\n')
+
+
+@pytest.mark.parametrize(
+    ("name", "bundled", "default", "chosen"),
+    [
+        ("MPICH", False, "cray_shasta", "cray_shasta"),
+        ("MPICH", False, "pmix", "pmix"),
+        ("MPICH", True, "pmix", "pmi2"),
+        ("Open MPI", True, "pmi2", "pmix"),
+        ("Open MPI", False, "none", "pmix"),
+        ("Intel MPI", False, "(null)", "pmi2"),
+    ],
+)
+def test_a_sites_default_plugin_holds_for_its_own_mpi(name, bundled, default, chosen):
+    assert plugin.choose(Library(name, "5.0", bundled), default) == chosen
+
+
+@pytest.mark.parametrize(
+    ("absent", "message"),
+    [
+        ("mpi", "MPI does not load"),
+        ("cupy", "CuPy is missing"),
+        ("torch", "needs torch"),
+        ("torch_has_cuda", "CPU build"),
+    ],
+)
+def test_missing_software_is_named_unless_a_module_may_bring_it(tmp_path, absent, message):
+    everything = software.Software(mpi=True, mpio=True, cupy=True, torch=True, torch_has_cuda=True)
+    lacking = dataclasses.replace(everything, **{absent: False})
+    with pytest.raises(InputError, match=message):
+        software.refuse_what_it_lacks(lacking, "learn", Site(gpus_per_node=2), tmp_path, networks=True)
+    software.refuse_what_it_lacks(everything, "learn", Site(gpus_per_node=2), tmp_path, networks=True)
+    software.refuse_what_it_lacks(
+        lacking, "learn", Site(gpus_per_node=2, modules=["a"]), tmp_path, networks=True
+    )

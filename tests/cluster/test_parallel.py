@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -9,7 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hpcsim import parallel
+from hpcsim import launching, parallel
+from hpcsim.errors import HpcsimError
 
 
 def ranks(count, body, **variables):
@@ -38,7 +40,7 @@ def test_a_batch_script_without_a_launcher_never_imports_mpi():
 def test_several_tasks_without_an_mpi_library_are_told_what_to_install(tmp_path):
     code = "import hpcsim; hpcsim.parallel.world()"
     process = alone(code, SLURM_STEP_NUM_TASKS="2", MPI4PY_LIBMPI=str(tmp_path / "libmpi.so"))
-    assert process.returncode and "pip install mpich" in process.stderr
+    assert process.returncode and "pip install mpich" in process.stderr and "cray-mpich-abi" in process.stderr
 
 
 @pytest.mark.parametrize(
@@ -49,13 +51,30 @@ def test_several_tasks_without_an_mpi_library_are_told_what_to_install(tmp_path)
         ({"SLURM_STEP_NUM_TASKS": "8"}, 8),
         ({"SLURM_STEP_NUM_TASKS": "2", "PMI_SIZE": "8"}, 8),
         ({"SLURM_STEP_NUM_TASKS": "2", "OMPI_COMM_WORLD_SIZE": "1", "PMIX_RANK": "0"}, 1),
-        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "1", "PMIX_RANK": "0"}, 1),
-        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "1", "PMI_SIZE": "3"}, 3),
+        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "1", "PMIX_RANK": "0"}, 4),
+        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_TASK_PID": "this", "PMI_SIZE": "1"}, 4),
         ({"PMIX_RANK": "3"}, None),
     ],
 )
 def test_the_innermost_launcher_gives_the_task_count(environment, tasks):
-    assert parallel.launched_tasks(environment) == tasks
+    given = {name: str(os.getpid()) if value == "this" else value for name, value in environment.items()}
+    assert launching.launched_tasks(given) == tasks
+
+
+def test_another_system_is_named(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(HpcsimError, match="needs Linux"):
+        parallel.world.__wrapped__()
+
+
+@pytest.mark.parametrize(
+    ("block", "status", "said"),
+    [("pass", 0, ""), ("os._exit(3)", 3, "Error: ended\n"), ("signal.pause()", -9, "Error: late\n")],
+)
+def test_a_watched_block_that_dies_or_hangs_is_explained(block, status, said):
+    watch = f"launching.watched({0.1 if 'pause' in block else 300}, 'late', 'ended')"
+    process = alone(f"import os, signal\nfrom hpcsim import launching\nwith {watch}: {block}")
+    assert (process.returncode, process.stderr) == (status, said)
 
 
 def test_cores_are_shared_by_binding_and_allocation():

@@ -1,4 +1,4 @@
-"""`doctor`: what this machine offers hpcsim, and how to get what it lacks."""
+"""What one rank finds on its own machine."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from importlib import metadata, util
 from pathlib import Path
 from typing import Literal
@@ -20,67 +19,44 @@ import h5py
 import numpy as np
 
 import hpcsim
-from hpcsim import backends, parallel
+from hpcsim import backends, launching, parallel
 from hpcsim.backends import compiler, cuda
 from hpcsim.errors import DeviceError, HpcsimError, require
-from hpcsim.files import nearest_existing, real_path
+from hpcsim.files import nearest_existing
 from hpcsim.store import disk, sinks
 
 Verdict = Literal["ok", "absent", "problem"]  # absent: optional, and not here
 Finding = tuple[Verdict, str]
 
-# In a process of its own and without MPI_Init, which can end a process or be forbidden on a login node.
-_ASK_MPI = """
-import mpi4py
-mpi4py.rc.initialize = False
-from mpi4py import MPI
-name, version = MPI.get_vendor()
-print(name, ".".join(map(str, version)))
-"""
+# In a process of its own, since a broken library can end the one that loads it.
+_ASK_MPI = "from hpcsim import launching; mpi = launching.library(); print(mpi.plugin, mpi)"
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    verdict: Verdict
-    detail: str
-
-
-def doctor(folder: str | os.PathLike[str] = ".") -> tuple[Check, ...]:
-    """Try each thing that hpcsim uses, with data going to `folder`. Under MPI, every rank calls this."""
-    world, path = parallel.world(), real_path(folder)
-    probes: dict[str, Callable[[], Finding]] = {
-        "hpcsim": lambda: (
-            "ok",
-            f"{hpcsim.__version__}, Python {platform.python_version()}, {sys.executable}",
-        ),
+def probes(folder: Path, parts: Sequence[str]) -> dict[str, Callable[[], Finding]]:
+    """What one rank can try alone, for a job of these parts. With none, for any job."""
+    every = {
+        "hpcsim": _hpcsim,
         "CPU": _cpu,
         "GPU": _gpu,
         "MPI": _mpi,
         "parallel HDF5": _hdf5,
-        "file system": lambda: _file_system(path),
+        "file system": lambda: _file_system(folder, shared=not parts or "simulate" in parts),
         "LightGBM": _lightgbm,
-        "torch": _torch,
+        "torch": lambda: _torch(needed="melting" in parts),
         "SLURM": _slurm,
     }
-    mine = [_check(name, probe) for name, probe in probes.items()]
-    if world.size == 1:
-        return tuple(mine)
+    if parts and "melting" not in parts:
+        del every["torch"]
+    return every
+
+
+def whereabouts() -> str:
     gpu = f"GPU {backends.get('cuda').index}" if _has_gpu() else "no GPU"
-    everyone = world.allgather((mine, f"{socket.gethostname()}, {gpu}, threads: {world.threads}"))
-    checks = list(everyone[0][0])
-    for rank, (theirs, where) in enumerate(everyone):
-        checks.append(Check(f"rank {rank}", "ok", where))
-        problems = (check for check in theirs if check.verdict == "problem" and check not in everyone[0][0])
-        checks += [Check(f"rank {rank}: {check.name}", check.verdict, check.detail) for check in problems]
-    return tuple(checks)
+    return f"{socket.gethostname()}, {gpu}, threads: {parallel.world().threads}"
 
 
-def _check(name: str, probe: Callable[[], Finding]) -> Check:
-    try:
-        return Check(name, *probe())
-    except Exception as error:  # A broken installation fails in any way, and the other checks still count.
-        return Check(name, "problem", str(error) or type(error).__name__)
+def _hpcsim() -> Finding:
+    return "ok", f"{hpcsim.__version__}, Python {platform.python_version()}, {sys.executable}"
 
 
 def _try_kernel(device: str) -> backends.Backend:
@@ -113,7 +89,7 @@ def _gpu() -> Finding:
     try:
         backends.get("cuda")
     except DeviceError as error:
-        if cards:
+        if backends.required() == "cuda" or (cards and backends.required() != "cpu"):
             raise
         why = f" {error}" if cuda.is_expected() else ""
         return "absent", f"No NVIDIA GPU here, so work runs on the CPU.{why}"
@@ -123,16 +99,12 @@ def _gpu() -> Finding:
 
 def _mpi() -> Finding:
     world = parallel.world()
-    library = _output(sys.executable, "-c", _ASK_MPI).strip()
+    if world.comm is not None:
+        return "ok", f"{launching.library()}, ranks: {world.size}, nodes: {world.nodes}"
+    plugin, _, library = _output(sys.executable, "-c", _ASK_MPI).strip().partition(" ")
     if not library:
-        return "absent", "Only several ranks need it. Load your cluster's MPI module, or `pip install mpich`."
-    if world.size > 1:
-        return "ok", f"{library}, ranks: {world.size}, nodes: {world.nodes}"
-    plugin = "pmix" if library.startswith("Open MPI") else "pmi2"
-    return (
-        "ok",
-        f"{library}. Try the launcher with `mpiexec -n 2 hpcsim doctor` or `srun --mpi={plugin} ...`.",
-    )
+        return "absent", f"Only several ranks need it. {launching.GET_MPI}"
+    return "ok", f"{library}. Rehearse a job with `mpiexec -n 2 hpcsim doctor` or `srun --mpi={plugin} ...`."
 
 
 def _hdf5() -> Finding:
@@ -142,7 +114,7 @@ def _hdf5() -> Finding:
     return "absent", f"{version} is serial, which does for one node, Lustre and GPFS. See environment.yml."
 
 
-def _file_system(path: Path) -> Finding:
+def _file_system(path: Path, shared: bool) -> Finding:
     kind, existing = disk.file_system(path), nearest_existing(path)
     try:
         with tempfile.TemporaryFile(dir=existing) as file:
@@ -150,7 +122,8 @@ def _file_system(path: Path) -> Finding:
             os.fdatasync(file.fileno())
     except OSError as error:
         return "problem", f"Cannot write in {existing}: {error.strerror}. Choose another folder for the data."
-    sinks.choose_writer(path, parallel.world())  # refuses ranks on several nodes that cannot share this file
+    if shared:  # This refuses ranks on several nodes that cannot write into one file here.
+        sinks.choose_writer(path, parallel.world())
     sharing = "; several nodes can share a file on it" if kind in disk.COHERENT else ""
     return "ok", f"{path} is on {kind}, {disk.in_units(disk.free_bytes(path))} free{sharing}"
 
@@ -165,18 +138,21 @@ def _lightgbm() -> Finding:
     return "ok", metadata.version("lightgbm")
 
 
-def _torch() -> Finding:
+def _torch(needed: bool) -> Finding:
     """Importing torch takes seconds, and is worth them only to see whether it can use a GPU."""
+    on_gpu = backends.required() != "cpu" and _has_gpu()
     spec = util.find_spec("torch")
-    if spec and spec.submodule_search_locations and spec.origin and not _has_gpu():
+    if spec and spec.submodule_search_locations and spec.origin and not on_gpu:
         return "ok", metadata.version("torch")
     try:
         torch = require("torch", extra="networks")
     except HpcsimError as error:
-        return "absent", f"{error} (only [melting] uses it)"
-    if _has_gpu() and not torch.cuda.is_available():
-        return "problem", f"{torch.__version__} cannot use the GPU. Install a build for this driver's CUDA."
-    return "ok", torch.__version__
+        return "problem" if needed else "absent", f"{error} (only [melting] uses it)"
+    if not on_gpu:
+        return "ok", torch.__version__
+    from mlrun.learners.ranks import torch_device
+
+    return "ok", f"{torch.__version__} computes on {torch_device('cuda')}"
 
 
 def _slurm() -> Finding:
