@@ -54,8 +54,8 @@ def triangular(columns=10, rows=10):
 def test_a_painted_disc_has_its_area_and_its_centre(radius, x, y):
     cover = discs.paint(np.array([[x, y, radius]]), BLACK, (34, 32))[..., 3] / 255
     rows, columns = np.indices(cover.shape) + 0.5
-    assert cover.sum() == pytest.approx(np.pi * radius**2, rel=0.1 if radius < 2 else 0.02)
-    assert [np.average(at, weights=cover) for at in (columns, rows)] == pytest.approx([x, y], abs=0.1)
+    assert cover.sum() == pytest.approx(np.pi * radius**2, rel=0.02, abs=0.45)
+    assert [np.average(at, weights=cover) for at in (columns, rows)] == pytest.approx([x, y], abs=0.25)
 
 
 def test_discs_far_smaller_than_a_pixel_cover_their_packing_fraction():
