@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ class Snapshots:
     run: Run
     numbers: NDArray[np.intp]
     options: Options
+    series: dict[str, Floats] = field(default_factory=dict)  # of the whole run, so that each is read once
 
     @functools.cached_property
     def positions(self) -> NDArray[Any]:
@@ -51,6 +52,12 @@ class Snapshots:
     @property
     def boxes(self) -> Floats:
         return self.run.boxes[self.numbers]
+
+    def stored(self, name: str) -> Floats:
+        """A value that is stored with each frame."""
+        if name not in self.series:
+            self.series[name] = self.run.observable(name)
+        return self.series[name][self.numbers]
 
     def apply(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """A function of `hpcsim.structure` on these frames, with their boxes, boundaries and device."""
@@ -77,12 +84,13 @@ class PerFrame:
         frames = spread_frames(run, options.frames)
         length = block_length(len(frames))
         blocks = {} if begun is None else dict(enumerate(begun))
+        series: dict[str, Floats] = {}
         at_once = max(1, _PARTICLES_AT_ONCE // max(run.n, 1))
         first = len(blocks) * length
         while first < len(frames):
             last = min(first + at_once, (first // length + 1) * length if self.averaged else len(frames))
             some = frames[first:last]
-            samples = np.asarray(self.function(Snapshots(run, some, options)), np.float64)
+            samples = np.asarray(self.function(Snapshots(run, some, options, series)), np.float64)
             rows = counted(samples[None]) * len(some) if self.averaged else counted(samples)
             block_of_row = (first + np.arange(len(rows))) // length
             for block in np.unique(block_of_row).tolist():

@@ -4,7 +4,11 @@ The mean displacement m of n particles holds the drift, but also 1/n of each one
 particles, |d_i - m|^2 averages to (1 - 2/n) s_i + s/n, where s_i is particle i's own mean square and s the
 mean of all s_i. Solving for s_i gives an estimate that is unbiased for any n from 3. Of two particles,
 d_1 . (d_1 - d_2) averages to s_1.
+
+Nothing can drift through a wall, so motion towards one is left as it is.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +22,12 @@ _PINNED = 1e-3  # of the mean square by which the centre of independent particle
 
 
 class SquaredDisplacements:
-    """The squares of the particles in `groups`. The drift is that of all particles."""
+    """The squares along some `axes`, of the particles in `groups`. The drift is that of all particles."""
 
-    def __init__(self, clock: Clock, lags: NDArray[np.int64], groups: Groups) -> None:
+    def __init__(self, clock: Clock, lags: NDArray[np.int64], groups: Groups, axes: Sequence[int]) -> None:
         run = clock.run
+        self._free = [axis for axis in axes if axis not in run.walls]
+        self._walled = [axis for axis in axes if axis in run.walls]
         some = np.linspace(0, run.frames - 1, 7).astype(int)[1:-1]
         in_view = int(np.median([np.isfinite(run.unwrapped[frame][:, 0]).sum() for frame in some]))
         self._groups, self._few = groups, in_view < _FEW
@@ -34,7 +40,9 @@ class SquaredDisplacements:
         """Count the displacements (lags, N, dim) from one origin."""
         seen = clear_missing(moved)
         n, count = seen.sum(axis=1), self._groups.sums(seen)
-        plain = self._groups.sums(squares(moved))
+        across = self._groups.sums(squares(moved[..., self._walled])) if self._walled else 0.0
+        moved = along(moved, self._free)
+        plain = self._groups.sums(squares(moved)) + across
         self._plain.add(origin, which, plain, count)
 
         mean = _subtract_mean(moved, seen)
@@ -46,7 +54,7 @@ class SquaredDisplacements:
                 apart[pair] + np.einsum("lij,lj->li", moved[pair], mean[pair])
             )
         separable = n > 1
-        self._corrected.add(origin, which, own * separable, count * separable)
+        self._corrected.add(origin, which, (own + across) * separable, count * separable)
         if self._few:
             self._alone.add(origin, which, plain * ~separable, count * ~separable)
         self._centre += (mean[separable] ** 2).sum()
@@ -70,16 +78,18 @@ class SquaredDisplacements:
         return Tally(in_time, corrected.in_space + alone.in_space * counts, corrected.x)
 
 
-def remove_drift(moved: NDArray[np.float64], seen: NDArray[np.bool_]) -> None:
+def remove_drift(moved: NDArray[np.float64], seen: NDArray[np.bool_], walls: Sequence[int]) -> None:
     """Take the mean off the displacements (lags, N, dim), for measures that are not sums of squares.
 
     A factor sqrt(n / (n - 1)) gives independent particles their own variance back. A few are left alone.
     """
-    n = seen.sum(axis=1)
+    n, across = seen.sum(axis=1), moved[..., list(walls)]
+    moved[..., list(walls)] = 0
     mean = _subtract_mean(moved, seen & (n >= _FEW)[:, None])
     by_chance = np.einsum("lij,lij->l", moved, moved) / np.maximum(n * (n - 1), 1)
     shrunk = (n >= _FEW) & ((mean**2).sum(axis=1) > _PINNED * by_chance)
     moved *= np.sqrt(np.where(shrunk, n / np.maximum(n - 1, 1), 1))[:, None, None]
+    moved[..., list(walls)] = across
 
 
 def _subtract_mean(moved: NDArray[np.float64], seen: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -98,9 +108,14 @@ def clear_missing(vectors: NDArray[np.float64]) -> NDArray[np.bool_]:
     return seen
 
 
+def along(vectors: np.ndarray, axes: Sequence[int]) -> np.ndarray:
+    """Some components. If they are all, these are the vectors themselves and no copy."""
+    return vectors if len(axes) == vectors.shape[-1] else vectors[..., axes]
+
+
 def squares(vectors: np.ndarray) -> np.ndarray:
     """The squared length of each vector."""
-    total = vectors[..., 0] ** 2
-    for axis in range(1, vectors.shape[-1]):
+    total = np.zeros(vectors.shape[:-1], vectors.dtype)
+    for axis in range(vectors.shape[-1]):
         total += vectors[..., axis] ** 2
     return total

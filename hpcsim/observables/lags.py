@@ -102,10 +102,10 @@ class Clock:
         return ordered[1:][np.diff(ordered) > self._slack]
 
     def displacements(
-        self, lags: NDArray[np.int64], origins: int | None, axes: list[int] | None = None
+        self, lags: NDArray[np.int64], origins: int | None
     ) -> Iterator[tuple[int, NDArray[np.intp], NDArray[np.float64]]]:
         """For `origins` evenly spread frames, or all: the frame, some indices into `lags`, and the
-        displacements (lags, N, axes) over those. A lag that they miss gets origins of its own."""
+        displacements (lags, N, dim) over those. A lag that they miss gets origins of its own."""
         if origins is not None and not (isinstance(origins, int | np.integer) and origins >= 1):
             raise InputError(f"origins must be a whole number, at least 1, or None for all, not {origins!r}.")
         frames, unwrapped = self.run.frames, self.run.unwrapped
@@ -123,7 +123,7 @@ class Clock:
                     moved = (moved + origin) * (boxes[start] / boxes[ends[some], None]) - origin
                 elif images is not None and growth.any():
                     moved -= images[start] * growth  # Or a particle n boxes away would feel it n times.
-                yield start, some, moved if axes is None or len(axes) == self.run.dim else moved[..., axes]
+                yield start, some, moved
 
     def _origins(self, lags: NDArray[np.int64], most: int) -> NDArray[np.intp]:
         frames = np.arange(self.run.frames)

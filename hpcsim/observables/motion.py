@@ -112,8 +112,8 @@ def _indices(run: Run, particles: ArrayLike | None) -> NDArray[np.intp] | None:
 def _squared(
     clock: Clock, lags: NDArray[np.int64], groups: Groups, origins: int | None, axes: list[int] | None = None
 ) -> SquaredDisplacements:
-    found = SquaredDisplacements(clock, lags, groups)
-    for origin, which, moved in clock.displacements(lags, origins, axes):
+    found = SquaredDisplacements(clock, lags, groups, axes or range(clock.run.dim))
+    for origin, which, moved in clock.displacements(lags, origins):
         found.add(origin, which, moved)
     return found
 

@@ -45,7 +45,7 @@ def _moves(clock: Clock, lags: NDArray[np.int64], origins: int, relative: bool, 
             moved[:, numbers == 0] = np.nan
         seen = clear_missing(moved)
         if not relative:
-            remove_drift(moved, seen)
+            remove_drift(moved, seen, run.walls)
         yield origin, which, moved.astype(np.float32), seen
 
 

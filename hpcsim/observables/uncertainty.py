@@ -3,13 +3,13 @@
 Each part of a tally has an influence on the value, and the variance is the sum of the products of all pairs
 of influences that may be correlated. Three choices of such pairs give three estimates: each group of
 particles with itself, blocks that are near in time, and all blocks of one replica. Each covers something
-that the others miss, but rests on few samples. So a later one takes over only where it is clearly larger.
+that the others miss, but rests on few samples. So a later one adds only what chance does not explain.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from hpcsim.observables.tally import Floats, Tally, influences, mean_of
 from hpcsim.trajectory import Run
 
 _ENOUGH_REPLICAS = 8  # From so many on, their scatter alone is the error.
-_BY_CHANCE = 0.1  # how often a coarser estimate takes over although it has nothing to add
+_BY_CHANCE = 0.15  # how often a coarser estimate adds something although there is nothing to add
 _ONE_SIGMA = 0.841345  # the normal distribution at 1
 _SAME_POINT = 0.05  # of the gap between abscissae, by which those of two replicas may differ
 
@@ -38,31 +38,38 @@ class Estimate:
 
 @dataclass(frozen=True)
 class _Variance:
+    """`widened` is `value` times the square of Student's factor for so many degrees of `freedom`."""
+
     value: Floats
+    widened: Floats
     freedom: Floats
 
     @classmethod
     def of(cls, products: Floats, share: Floats) -> _Variance:
         """From a sum over a `share` of all pairs. Deviations from the samples' own mean lack that share."""
-        known = (share > 0) & (share < 1 - 1e-9)
-        return cls(np.where(known, products / (1 - share), np.nan), np.where(known, 1 / share - 1, np.nan))
-
-    def unless_below(self, coarser: _Variance) -> _Variance:
         from scipy import special
 
-        by_chance = special.fdtri(coarser.freedom, self.freedom, 1 - _BY_CHANCE)
-        return self.replaced(np.isnan(self.value) | (coarser.value > by_chance * self.value), coarser)
+        share = np.where((share > 0) & (share < 1 - 1e-9), share, np.nan)
+        value, freedom = products / (1 - share), np.maximum(1 / share - 1, 1)
+        return cls(value, value * special.stdtrit(freedom, _ONE_SIGMA) ** 2, freedom)
+
+    def with_excess_of(self, coarser: _Variance) -> _Variance:
+        """Adds what a coarser estimate has beyond the most that chance would give it."""
+        from scipy import special
+
+        by_chance = self.value * special.fdtri(coarser.freedom, self.freedom, 1 - _BY_CHANCE)
+        share = np.fmax(1 - by_chance / coarser.value, 0)
+        excess, widened = np.nan_to_num(share * coarser.value), np.nan_to_num(share * coarser.widened)
+        freedom = np.where(excess > self.value, coarser.freedom, self.freedom)
+        both = _Variance(self.value + excess, self.widened + widened, freedom)
+        return both.replaced(np.isnan(self.value), coarser)
 
     def replaced(self, where: np.ndarray, other: _Variance) -> _Variance:
-        return _Variance(
-            np.where(where, other.value, self.value), np.where(where, other.freedom, self.freedom)
-        )
+        return _Variance(*np.where(where, astuple(other), astuple(self)))
 
 
 def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options: Options) -> Estimate:
     """The observable of all replicas' samples together. `run` is one of them."""
-    from scipy import special
-
     tallies = _aligned(tallies)
     total, x = np.sum([tally.in_time.sum(axis=0) for tally in tallies], axis=0), tallies[0].x
 
@@ -86,12 +93,12 @@ def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options
         blocks = [pulls_and_weights(tally.in_time) for tally in tallies]
         variance = _in_time(blocks)
         if groups := [pulls_and_weights(tally.in_space) for tally in tallies if tally.in_space is not None]:
-            variance = _independent(np.concatenate(groups, axis=1)).unless_below(variance)
+            variance = _independent(np.concatenate(groups, axis=1)).with_excess_of(variance)
         replicas = _independent(np.stack([each.sum(axis=1) for each in blocks], axis=1))
-        variance = variance.unless_below(replicas).replaced(
-            replicas.freedom > _ENOUGH_REPLICAS - 1.5, replicas
+        variance = variance.with_excess_of(replicas).replaced(
+            replicas.freedom + 1.5 > _ENOUGH_REPLICAS, replicas
         )
-        error = np.sqrt(variance.value) * special.stdtrit(variance.freedom, _ONE_SIGMA)
+        error = np.sqrt(variance.widened)
     return Estimate(value, error.reshape(value.shape), variance.freedom.reshape(value.shape), x)
 
 

@@ -1,0 +1,58 @@
+"""One error to either side holds the exact value about two times in three."""
+
+import numpy as np
+import pytest
+from walkers import brownian, correlated, with_energy
+
+import hpcsim
+
+pytestmark = pytest.mark.filterwarnings("ignore:Runs were still changing")
+
+
+def assert_two_in_three(table, name, exact):
+    """Within 3 standard errors of the count, and the 0.04 by which the estimate itself may be off."""
+    share = np.mean(np.abs(table[name] - exact) <= table[f"{name}_error"])
+    assert abs(share - 0.683) < 0.04 + 3 * np.sqrt(0.683 * 0.317 / len(table)), (name, share)
+
+
+@pytest.mark.parametrize("lengths", [[800], [400, 400], [200, 800, 400], [100] * 8], ids=str)
+def test_series_that_are_correlated_in_time(lengths):
+    rng = np.random.default_rng(len(lengths))
+    runs = [
+        with_energy(correlated(rng, frames, 10), params={"trial": k})
+        for k in range(200)
+        for frames in lengths
+    ]
+    table = hpcsim.measure(runs, ["energy", "energy_fluctuation"])
+    assert len(table) == 200 and (table["frames"] == sum(lengths)).all()
+    assert_two_in_three(table, "energy", 0)
+    assert_two_in_three(table, "energy_fluctuation", 1)
+
+
+def test_replicas_that_are_stuck_apart():
+    rng = np.random.default_rng(5)
+    runs = [with_energy(rng.normal() + rng.normal(size=50), params={"trial": k // 3}) for k in range(600)]
+    assert_two_in_three(hpcsim.measure(runs, "energy"), "energy", 0)
+
+
+def test_displacements_in_one_run():
+    rng = np.random.default_rng(6)
+    runs = [brownian(rng, 0.02 * np.arange(16), 64, params={"trial": k}) for k in range(150)]
+    table = hpcsim.measure(runs, ["diffusion", "relaxation_time", "msd"], wavenumber=4)
+    last = table[table["t"] == table["t"].max()]
+    assert_two_in_three(last, "diffusion", 1)
+    assert_two_in_three(last, "relaxation_time", 1 / 16)
+    assert_two_in_three(last, "msd", 4 * last["t"])
+
+
+def test_one_number_for_each_replica_gives_students_interval():
+    runs = [with_energy([value]) for value in (1.0, 2.0, 6.0)]
+    (row,) = hpcsim.measure(runs, lambda run: run.observable("energy")[0]).itertuples()
+    assert row.function == pytest.approx(3)
+    assert row.function_error == pytest.approx(np.std([1, 2, 6], ddof=1) / np.sqrt(3) * 1.3213, rel=1e-4)
+
+
+def test_one_sample_has_no_error_and_a_constant_has_none_to_speak_of():
+    alone = hpcsim.measure(with_energy([2.0]), "energy")
+    assert np.isnan(alone["energy_error"][0]) and "too few frames or replicas" in alone.attrs["notes"][0]
+    assert hpcsim.measure(with_energy([2.0] * 100), "energy")["energy_error"][0] == 0
