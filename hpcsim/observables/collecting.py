@@ -1,11 +1,12 @@
 """Sums over time origins and particles, split both by time and by place.
 
-Windows of a long lag overlap, so a run has few independent ones. Particles that are far apart still move
-independently, and the scatter between groups of them gives an error where the scatter in time cannot.
+Windows of a long lag overlap, so a run has few independent ones. The scatter between groups of particles
+gives an error there, once it is corrected for what the groups share, such as a shear of the whole box.
 """
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from numpy.typing import NDArray
 from hpcsim.errors import InputError
 from hpcsim.observables.lags import Clock
 from hpcsim.observables.options import Options
-from hpcsim.observables.tally import MOST_BLOCKS, Floats, Tally, block_length
+from hpcsim.observables.tally import Floats, Tally, block_length, mean_of
 from hpcsim.trajectory import Run
 
 _CUTS = 4  # along x, and of each slab along y
+_WINDOWS = 7  # that a run must hold of a lag, for their scatter to tell something
+_MOST_SHARING = 1e6  # Groups that move exactly alike differ only by rounding.
 
 
 class Groups:
@@ -75,16 +78,40 @@ class Collector:
 
     def __init__(self, clock: Clock, lags: NDArray[np.int64], groups: int, *shape: int) -> None:
         self._times = lags.astype(np.float64) * clock.interval
+        self._repeated = lags * _WINDOWS <= clock.span
         self._length = block_length(clock.run.frames)
-        self._in_time = np.zeros((MOST_BLOCKS, 2, len(lags), *shape))
-        self._in_space = np.zeros((groups, 2, len(lags), *shape))
+        self._cells = np.zeros((math.ceil(clock.run.frames / self._length), groups, 2, len(lags), *shape))
 
     def add(self, origin: int, which: NDArray[np.intp], sums: Floats, counts: Floats) -> None:
         """Count `sums`, (groups, len(which), *shape), and their numbers of terms, (groups, len(which))."""
-        counts = counts.reshape(counts.shape + (1,) * (sums.ndim - 2))
-        both = np.stack(np.broadcast_arrays(sums, counts), axis=1)
-        self._in_space[:, :, which] += both
-        self._in_time[origin // self._length][:, which] += both.sum(axis=0)
+        block = self._cells[origin // self._length]
+        block[:, 0, which] += sums
+        block[:, 1, which] += counts.reshape(counts.shape + (1,) * (sums.ndim - 2))
 
     def tally(self) -> Tally:
-        return Tally(self._in_time, self._in_space if len(self._in_space) > 1 else None, self._times)
+        """The groups' deviations from their mean are stretched to stand for the fluctuations they share."""
+        in_time, in_space = self._cells.sum(axis=1), self._cells.sum(axis=0)
+        if len(in_space) < 2:
+            return Tally(in_time, None, self._times)
+        deviations = in_space[:, 0] - in_space[:, 1] * np.nan_to_num(mean_of(in_space.sum(axis=0)))
+        in_space[:, 0] += (np.sqrt(self._sharing()) - 1) * deviations
+        return Tally(in_time, in_space, self._times)
+
+    def _sharing(self) -> Floats:
+        """How many times more the whole varies from origin to origin than independent groups would.
+
+        This is the F ratio of an analysis of variance. A lag with few windows takes that of a shorter one.
+        """
+        sums, counts = self._cells[:, :, 0], self._cells[:, :, 1]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            deviations = np.nan_to_num(sums - counts * sums.sum(axis=0) / counts.sum(axis=0))
+            shared = np.nan_to_num(deviations.sum(axis=1) / counts.sum(axis=1))[:, None]
+            residuals = np.nansum((deviations - counts * shared) ** 2 / counts, axis=(0, 1))
+            blocks, groups = (counts.any(axis=other).sum(axis=0) for other in (1, 0))
+            freedom = np.count_nonzero(counts, axis=(0, 1)) - blocks - groups + 1
+            ratio = (counts * shared**2).sum(axis=(0, 1)) / (blocks - 1) / (residuals / freedom)
+        sharing = np.ones_like(ratio)
+        for lag in np.flatnonzero(self._repeated):
+            known = (blocks[lag] >= _WINDOWS) & np.isfinite(ratio[lag])
+            sharing[lag:] = np.where(known, np.clip(ratio[lag], 1, _MOST_SHARING), sharing[lag])
+        return sharing

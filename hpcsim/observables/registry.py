@@ -1,7 +1,7 @@
 """Every observable by name. `measure`, `score` and `learn` all look here."""
 
 from hpcsim.errors import InputError
-from hpcsim.observables import collective, motion, order, relaxation, statics
+from hpcsim.observables import activity, collective, motion, order, relaxation, statics
 from hpcsim.observables.definition import ABSCISSAE, Observable
 from hpcsim.schema import suggest
 
@@ -9,6 +9,7 @@ __all__ = ["ABSCISSAE", "BUILT_IN", "OBSERVABLES", "Observable", "check_number",
 
 BUILT_IN = (
     *statics.OBSERVABLES,
+    *activity.OBSERVABLES,
     *motion.OBSERVABLES,
     *relaxation.OBSERVABLES,
     *order.OBSERVABLES,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
-MOST_BLOCKS = 64
+_MOST_BLOCKS = 64
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def influences(function: Callable[[Floats], Any] | None, parts: Floats, total: F
 def block_length(samples: int) -> int:
     """A power of two, so that the blocks of a longer run are made of whole blocks of its beginning."""
     length = 1
-    while length * MOST_BLOCKS < samples:
+    while length * _MOST_BLOCKS < samples:
         length *= 2
     return length
 

@@ -20,7 +20,7 @@ from hpcsim.observables.options import Options
 from hpcsim.observables.tally import Floats, Tally, influences, mean_of
 from hpcsim.trajectory import Run
 
-_ENOUGH_REPLICAS = 8  # From so many on, their scatter alone is the error.
+_ENOUGH = 8  # independent samples for an estimate to be trusted. So many replicas alone give the error.
 _BY_CHANCE = 0.15  # how often a coarser estimate adds something although there is nothing to add
 _ONE_SIGMA = 0.841345  # the normal distribution at 1
 _SAME_POINT = 0.05  # of the gap between abscissae, by which those of two replicas may differ
@@ -53,11 +53,16 @@ class _Variance:
         value, freedom = products / (1 - share), np.maximum(1 / share - 1, 1)
         return cls(value, value * special.stdtrit(freedom, _ONE_SIGMA) ** 2, freedom)
 
+    @property
+    def is_trusted(self) -> np.ndarray:
+        return np.rint(self.freedom + 1) >= _ENOUGH
+
     def with_excess_of(self, coarser: _Variance) -> _Variance:
-        """Adds what a coarser estimate has beyond the most that chance would give it."""
+        """Adds what a coarser estimate has beyond this one; if it is not trusted, beyond chance too."""
         from scipy import special
 
-        by_chance = self.value * special.fdtri(coarser.freedom, self.freedom, 1 - _BY_CHANCE)
+        rare = special.fdtri(coarser.freedom, self.freedom, 1 - _BY_CHANCE)
+        by_chance = self.value * np.where(coarser.is_trusted, 1, rare)
         share = np.fmax(1 - by_chance / coarser.value, 0)
         excess, widened = np.nan_to_num(share * coarser.value), np.nan_to_num(share * coarser.widened)
         freedom = np.where(excess > self.value, coarser.freedom, self.freedom)
@@ -95,9 +100,7 @@ def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options
         if groups := [pulls_and_weights(tally.in_space) for tally in tallies if tally.in_space is not None]:
             variance = _independent(np.concatenate(groups, axis=1)).with_excess_of(variance)
         replicas = _independent(np.stack([each.sum(axis=1) for each in blocks], axis=1))
-        variance = variance.with_excess_of(replicas).replaced(
-            replicas.freedom + 1.5 > _ENOUGH_REPLICAS, replicas
-        )
+        variance = variance.with_excess_of(replicas).replaced(replicas.is_trusted, replicas)
         error = np.sqrt(variance.widened)
     return Estimate(value, error.reshape(value.shape), variance.freedom.reshape(value.shape), x)
 
