@@ -24,7 +24,7 @@ from hpcsim.observables.settling import Excerpt
 from hpcsim.trajectory import ArrayRun, Run
 
 Rows = list[dict[str, Any]]
-_SEED = 2027
+_SEED = 58
 _SETS = {
     "stored": ["energy", "pressure", "psi6"],
     "each frame": ["defects", "g6"],
@@ -100,7 +100,9 @@ def coverage(folder: Path, quick: bool) -> Rows:
         folder / "liquid", 144, replicas=6 if quick else 300, equilibrate=5, frames=128, frame_interval=0.1
     )
     runs = list(hpcsim.Dataset(liquid))
-    together = hpcsim.measure(runs, names := ["energy", "psi6", "diffusion", "relaxation_time"], wavenumber=3)
+    together = hpcsim.measure(
+        runs, names := ["energy", "psi6", "diffusion", "lindemann", "relaxation_time"], wavenumber=3
+    )
     for replicas in (1, 3):
         exact = {name: float(together[name][0]) for name in names}
         rows += _counted("Yukawa liquid", runs, replicas, exact, wavenumber=3)

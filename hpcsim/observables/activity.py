@@ -1,8 +1,8 @@
 """What the propulsion does: the effective speed, and the swim, total and wall pressure.
 
 The swim pressure is the virial sum of p . r / (dim V) of the propulsion forces p. That sum grows ever noisier
-as particles wander. But p forgets itself at the rate 1 / tau and turns at the rate omega, so in a steady state
-<p* r> = <p* v> / (1 / tau + i omega), with vectors in the plane as complex numbers. One frame gives that.
+as particles wander. But p forgets itself at the rate 1 / tau and turns at the rate omega, so in a steady
+state <p* r> = <p* v> / (1 / tau + i omega), with vectors in the plane as complex numbers. A frame gives that.
 """
 
 import numpy as np

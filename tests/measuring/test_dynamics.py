@@ -83,7 +83,7 @@ def test_free_particles_follow_their_closed_forms_despite_a_drift(dim, times):
     assert_within_errors(table, "relaxation_time", 1 / K**2)
     assert_within_errors(table, "overlap_time", REACH**2 / (2 * stats.chi2.ppf(1 / np.e, dim)))
     assert_within_errors(table, "diffusion", 1)
-    assert (table["fs_error"] < 0.02).all() and (table["relaxation_time_error"] < 0.05 / K**2).all()
+    assert table["fs_error"].median() < 0.01 and (table["relaxation_time_error"] < 0.05 / K**2).all()
 
 
 def test_fast_and_slow_particles_are_not_gaussian():

@@ -152,7 +152,8 @@ def test_starts_are_rows_and_a_tolerance_drops_the_unsettled_frames(tmp_path):
 
 
 def test_a_hold_is_one_row_and_a_ramp_is_fifty(tmp_path):
-    stages = "[[stage]]\nduration = 0.2\nframes = 100\ngamma = { to = 300 }\n[[stage]]\nduration = 0.1\nframes = 10\nf = 0\n"
+    stages = "[[stage]]\nduration = 0.2\nframes = 100\ngamma = { to = 300 }\n"
+    stages += "[[stage]]\nduration = 0.1\nframes = 10\nf = 0\n"
     simulate(tmp_path, MODEL + stages + "[run]\nreplicas = 2\nequilibrate = 0.05")
     table, runs = hpcsim.measure(tmp_path, ["energy", "diffusion"]), hpcsim.Dataset(tmp_path)
     energy = np.mean([run.observable("energy") for run in runs], axis=0)
