@@ -102,7 +102,7 @@ class Run:
     steps: np.ndarray | None = None  # (frames,) the source's own step or frame numbers
     positions: Frames  # in [0, box), each frame in its own box
     images: Frames | None = None  # boxes crossed since the start; None if unknown
-    headings: Frames | None = None  # unit vectors; None if not stored
+    headings: Frames | None = None  # unit vectors, or of mean square 1 if they fluctuate; None if not stored
     observables: tuple[str, ...] = ()  # the names that `observable` takes
 
     @property

@@ -31,7 +31,8 @@ def import_files(
     frames: _Frames = ":",
     box: Annotated[str | None, typer.Option(metavar="LX,LY[,LZ]", help="For files without a box.")] = None,
     origin: Annotated[str | None, typer.Option(metavar="X,Y[,Z]", help="The lower corner of --box.")] = None,
-    is_open: Annotated[bool, typer.Option("--open", help="An open window or walls: not periodic.")] = False,
+    is_open: Annotated[bool, typer.Option("--open", help="An open window: not periodic.")] = False,
+    walls: Annotated[str, typer.Option(metavar="AXES", help="Where the box ends in walls: y or xz.")] = "",
     dim: Annotated[int | None, typer.Option(help="2 or 3. Default: 2 where z is absent or constant.")] = None,
     unwrap: Annotated[
         bool,
@@ -67,6 +68,7 @@ def import_files(
         box=number_list(box, "--box"),
         origin=number_list(origin, "--origin"),
         periodic=False if is_open else None,
+        walls=walls.replace(",", ""),
         dim=dim,
         unwrap=unwrap,
         active=active.split(",") if active else (),

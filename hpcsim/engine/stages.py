@@ -106,5 +106,10 @@ def probes(model: Model, stages: Sequence[Stage]) -> Iterator[tuple[str, Model]]
             smallest = np.min([each.box for each in found], axis=0)
             for each in found:  # Between two probes, the box may shrink faster than the cutoff.
                 each.interaction.check_box(smallest, "raise n, or lower the density or the cutoff", "lower n")
+                if each.propulsion_by_species[model.unpropelled_species].any():
+                    raise InputError(
+                        "it propels a species that is passive in [model]. Give that species a propulsion "
+                        "there, and let the first stage start from 0"
+                    )
                 step_range(each)  # refuses a potential that particles would fall into
         yield from ((place, each) for each in found)

@@ -13,7 +13,7 @@ from hpcsim.formats.frame import FormatProblem, Frame, blank_index, centred_box
 from hpcsim.formats.handle import Handle
 
 _PER_FRAME = ("positions", "unwrapped", "images", "headings")
-_PER_RUN = ("box", "origin", "times", "types", "active")
+_PER_RUN = ("box", "origin", "times", "types", "active", "diameters")
 
 
 class _StoredFrames:
@@ -80,7 +80,7 @@ class ArraySource:
             raise FormatProblem(f"{self._key} should have shape (frames, N, 2 or 3), but has {shape}")
         self.index = blank_index(shape[0] if len(shape) == 3 else 1)
         shapes = dict.fromkeys(_PER_FRAME, shape) | {"times": self.index.shape, "origin": shape[-1:]}
-        shapes |= dict.fromkeys(("types", "active"), shape[-2:-1])
+        shapes |= dict.fromkeys(("types", "active", "diameters"), shape[-2:-1])
         for name in arrays.keys() & {*_PER_FRAME, *_PER_RUN}:
             if arrays[name].dtype.kind not in ("iufbU" if name == "types" else "iufb"):
                 raise FormatProblem(f"{name} should hold real numbers, not {arrays[name].dtype}")
@@ -121,6 +121,7 @@ class ArraySource:
             headings=part("headings"),
             species=self._arrays.get("types"),
             active=None if active is None else active != 0,
+            diameters=self._arrays.get("diameters"),
         )
 
     def close(self) -> None:

@@ -149,7 +149,7 @@ def _differences(run: Run, other: Run) -> list[str]:
         "frames or times": np.array_equal(run.times, other.times),
         "species": np.array_equal(run.types, other.types)
         and np.array_equal(np.asarray(run.active), np.asarray(other.active)),
-        "boundaries": run.periodic == other.periodic,
+        "boundaries": (run.periodic, run.walls) == (other.periodic, other.walls),
         "unwrapping": (run.unwrap_problem is None) == (other.unwrap_problem is None),
     }
     return [name for name, equal in same.items() if not equal]

@@ -24,6 +24,8 @@ class Frame:
     origin: np.ndarray | None = None
     """The box's lower corner, if the file states it."""
     periodic: tuple[bool, ...] = (True, True, True)
+    walls: str = ""
+    """The axes, as letters, along which the box ends in walls."""
     images: np.ndarray | None = None
     """Box lengths to add to ``positions`` for the path travelled. None: the file does not say."""
     headings: np.ndarray | None = None
@@ -32,6 +34,7 @@ class Frame:
     species_names: tuple[str, ...] | None = None
     """Names that ``species`` indexes, in formats that list them."""
     active: np.ndarray | None = None
+    diameters: np.ndarray | None = None
     ids: np.ndarray | None = None
     tracked: bool = True
     """Whether a row is the same particle in every frame."""

@@ -16,8 +16,9 @@ class Geometry:
     origin: np.ndarray
     """(dim,), the same for all frames."""
     boxes: np.ndarray
-    """(frames, dim). Only periodic axes change: an open one is a window around all frames."""
+    """(frames, dim). An open axis never changes: it is a window around all frames."""
     periodic: np.ndarray
+    walls: tuple[int, ...] = ()
 
 
 def window_around(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -48,7 +49,13 @@ def find_geometry(
     if periodic.ndim and len(periodic) < dim:
         raise FormatProblem(f"it is {dim}D, so periodic needs {dim} values")
     periodic = np.resize(periodic, 3)[:dim]
+    walls = np.array([axis in (options.walls or first.walls) for axis in "xyz"])
+    if walls[dim:].any():
+        raise FormatProblem("it is 2D, so it has no walls across z")
+    periodic &= ~walls[:dim]
     if first.box is None and options.box is None:
+        if walls.any():
+            raise FormatProblem("it has no box to say where its walls are; give its edge lengths with box")
         if options.periodic is not None and periodic.any():
             raise FormatProblem("it has no box to be periodic in; give its edge lengths with box")
         low, high = _extent(frames, dim)
@@ -61,6 +68,7 @@ def find_geometry(
     low, high = origins.min(axis=0), (origins + boxes).max(axis=0)
     # Images count boxes of the file's own size, so an axis that has them keeps it.
     free = ~periodic & (~np.array(first.periodic[:dim]) | (first.images is None)) & (options.box is None)
+    free &= ~walls[:dim]
     if free.any() and (first.origin is None or _sticks_out(_extent(ends, dim), low, high)[free].any()):
         seen = _extent(frames, dim)
         if first.origin is None:  # Then the box may as well be centred on 0.
@@ -70,7 +78,12 @@ def find_geometry(
         low, high = np.where(outside, [np.minimum(low, seen[0]), np.maximum(high, seen[1])], [low, high])
     window = np.where(np.isclose(high - low, box, rtol=1e-12, atol=0), box, window_around(low, high))
     boxes = np.where(free, window, boxes[:1] if (boxes == box).all() else boxes)
-    return Geometry(np.where(free, low, origin), np.broadcast_to(boxes, (len(index), dim)), periodic)
+    return Geometry(
+        np.where(free, low, origin),
+        np.broadcast_to(boxes, (len(index), dim)),
+        periodic,
+        tuple(np.flatnonzero(walls).tolist()),
+    )
 
 
 def _stated_boxes(

@@ -73,12 +73,14 @@ class GsdSource:
             box=box,
             origin=origin,
             periodic=tuple(np.resize(log.get("periodic", [1]), 3).astype(bool).tolist()),
+            walls="".join(axis for axis, flag in zip("xyz", log.get("walls", ()), strict=False) if flag),
             tracked=bool(log.get("tracked", [1])[0]),
             images=particles.image[:, :dim] if self._has_images else None,
             headings=headings_of(particles.orientation) if self._has_headings else None,
             species=particles.typeid,
             species_names=tuple(particles.types),
             active=log["particles/active"] != 0 if "particles/active" in log else None,
+            diameters=particles.diameter,
             params={
                 name.removeprefix(PARAMETER_PREFIX): float(value[0])
                 for name, value in log.items()

@@ -20,7 +20,7 @@ _UNWRAPPED, _SCALED_UNWRAPPED = ("xu", "yu", "zu"), ("xsu", "ysu", "zsu")
 _IMAGES, _HEADINGS = ("ix", "iy", "iz"), ("mux", "muy", "muz")
 _ACTIVE = ("active", "i_active", "d_active", "v_active")
 _STYLES = (_WRAPPED, _UNWRAPPED, _SCALED, _SCALED_UNWRAPPED)
-_NUMERIC = ("id", *_ACTIVE, *_IMAGES, *_HEADINGS, *(name for style in _STYLES for name in style))
+_NUMERIC = ("id", *text.SIZES, *_ACTIVE, *_IMAGES, *_HEADINGS, *(name for style in _STYLES for name in style))
 _ONE_LINE_ITEMS = ("TIMESTEP", "TIME", "UNITS", "NUMBER OF ATOMS")
 
 
@@ -99,6 +99,7 @@ class LammpsSource(text.TextSource):
             headings=_padded(table, _HEADINGS, positions),
             species=table.get(species),
             active=next((table[name] != 0 for name in _ACTIVE if name in table), None),
+            diameters=text.diameters(table),
             ids=table.get("id"),
             tracked="id" in table,
         )

@@ -26,7 +26,9 @@ class ReadOptions:
     origin: Sequence[float] | None = None
     """The lower corner that goes with ``box``; 0 by default."""
     periodic: bool | Sequence[bool] | None = None
-    """For all axes or for each: False for walls or an open window, whatever the file says."""
+    """For all axes or for each: False for an open window, whatever the file says."""
+    walls: str | Sequence[str] = ""
+    """The axes, as in "y" or "xz", along which the box ends in walls."""
     dim: int | None = None
     """By default 2 where z is absent or constant. Data is never projected."""
     dt: float | None = None
@@ -52,6 +54,8 @@ class ReadOptions:
             raise InputError(
                 f"periodic must be True, False or one of them for each axis, not {self.periodic}."
             )
+        if not isinstance(self.walls, str | list | tuple) or set(self.walls) - {"x", "y", "z"}:
+            raise InputError(f"walls must name axes, as y or xz does, not {self.walls!r:.60}.")
         if self.origin is not None and self.box is None:
             raise InputError("origin is the lower corner of box; give both.")
         if self.box is not None:

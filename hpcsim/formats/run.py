@@ -60,6 +60,7 @@ class FileRun(Run):
         geometry = find_geometry(index, (first, last), self._checked(range(len(index))), self._dim, options)
         self.origin, self._boxes, self.box = geometry.origin, geometry.boxes, geometry.boxes[0].copy()
         self.periodic, self._wraps = periodicity(geometry.periodic), geometry.periodic
+        self.walls, self.diameters = geometry.walls, _own_diameters(first, last, self.types)
         self._follows = options.unwrap and first.images is None
         self._followed: tuple[int, np.ndarray, np.ndarray] | None = None
         self._wrap(0, first)
@@ -181,6 +182,14 @@ class FileRun(Run):
 
     def _wrap(self, index: int, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         shifted, box = frame.positions[:, : self._dim] - self.origin, self._boxes[index]
+        for axis in self.walls:
+            if frame.origin is not None:  # Walls may move.
+                shifted[:, axis] = frame.positions[:, axis] - frame.origin[axis]
+            if (beyond := np.maximum(-shifted[:, axis], shifted[:, axis] - box[axis]).max()) > 0:
+                raise InputError(
+                    f"{self.name} has a particle {beyond:.3g} beyond a wall across {'xyz'[axis]} in frame "
+                    f"{self._numbers[index]}. Walls lie on the box's faces; leave out walls, or give origin."
+                )
         if self._options.box is not None and (~self._wraps & ((shifted < 0) | (shifted > box))).any():
             extent = frame.positions[:, : self._dim]
             raise InputError(
@@ -234,6 +243,15 @@ class FileRun(Run):
         if max(indices) == self.frames - 1:
             self._source.close()
         return block
+
+
+def _own_diameters(first: Frame, last: Frame, types: np.ndarray) -> np.ndarray | None:
+    """None if a particle's species sets its size, or if sizes change, as they do in swap Monte Carlo."""
+    if first.diameters is None or not np.array_equal(first.diameters, np.asarray(last.diameters)):
+        return None
+    diameters = first.diameters.astype(np.float64)
+    differ = any(np.ptp(diameters[types == species]) for species in np.unique(types))
+    return diameters if differ and (np.isfinite(diameters) & (diameters > 0)).all() else None
 
 
 def _z_from(first: Frame, frame: Frame) -> np.ndarray:

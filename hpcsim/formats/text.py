@@ -25,6 +25,7 @@ OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".
 LONGEST_HEADER_LINE = 1 << 16
 MOST_PARTICLES = 1 << 31
 _LONGEST_LABEL = 15
+SIZES = {"diameter": 1, "radius": 2}  # columns, and their factor to a diameter
 _UNKNOWN = (math.nan,) * 3
 
 
@@ -188,3 +189,7 @@ def vectors(table: dict[str, np.ndarray], names: Sequence[str], dim: int) -> np.
     if not all(name in table for name in names[:dim]):
         return None
     return np.stack([table[name] for name in names[:dim]], axis=1)
+
+
+def diameters(table: dict[str, np.ndarray]) -> np.ndarray | None:
+    return next((factor * table[name] for name, factor in SIZES.items() if name in table), None)

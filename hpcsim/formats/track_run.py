@@ -24,6 +24,8 @@ class TrackRun(Run):
     def __init__(self, tracks: Tracks, options: ReadOptions) -> None:
         if np.any(options.periodic) or options.dim not in (None, tracks.dim):
             raise FormatProblem(f"it is a table of {tracks.dim}D detections in an open window")
+        if options.walls:
+            raise FormatProblem("it is a table of detections in an open window; leave out walls")
         self.name, self.files = tracks.files[0], tracks.files
         self.params, self.replica = dict(options.params), options.replica
         self.tracks, self.origin, self.box = tracks, tracks.origin, tracks.box

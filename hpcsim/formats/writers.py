@@ -34,6 +34,8 @@ def write_gsd(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
     times, names, diameters = run.times, _type_names(run), _diameters(run)
     constants = {hoomd.PARAMETER_PREFIX + name: np.array([v]) for name, v in _numeric_params(run).items()}
     constants["periodic"] = np.array(run.periodic, np.uint8, ndmin=1)
+    if run.walls:
+        constants["walls"] = np.isin(range(run.dim), run.walls).astype(np.uint8)
     constants["tracked"] = np.array([_all_tracked(run)], np.uint8)
     file = gsd.fl.open(str(path), "w", f"hpcsim {__version__}", "hoomd", _GSD_SCHEMA)
     with gsd.hoomd.HOOMDTrajectory(file) as trajectory:
@@ -69,6 +71,8 @@ def write_xyz(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
     constants += [
         f"{comment.PARAMETER_PREFIX}{name}={value!r}" for name, value in _numeric_params(run).items()
     ]
+    if run.walls:
+        constants.append("walls=" + "".join("xyz"[axis] for axis in run.walls))
     if not _all_tracked(run):
         constants.append("tracked=F")
     names, times, diameters = np.array(_type_names(run), object), run.times, _diameters(run)
@@ -93,12 +97,12 @@ def write_xyz(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
 
 
 def _centred(run: Run, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray | None]:
-    """Positions and images in a box about 0. All frames get one shift, so that paths stay as they are."""
+    """Positions and images in a box about 0. Periodic axes get one shift in all frames, to keep paths."""
     box, dim = run.boxes[snapshot.number], run.dim
     positions, images = snapshot.positions.astype(np.float64), snapshot.images
     if (box != run.box).any():
         positions[:, :dim], crossed = wrap(
-            positions[:, :dim] + (box - run.box) / 2, box, run.periodic_axes, float
+            positions[:, :dim] + (box - run.box) / 2 * run.periodic_axes, box, run.periodic_axes, float
         )
         if images is not None:
             images = images + np.pad(crossed, ((0, 0), (0, 3 - dim))).astype(np.int32)
@@ -107,11 +111,11 @@ def _centred(run: Run, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray | Non
 
 
 def _diameters(run: Run) -> np.ndarray | None:
-    """Of a simulated mixture's particles: each species' reach among its own kind, over the first one's."""
-    if run.model is None:
-        return None
-    reach = run.model.interaction.cutoffs.diagonal()
-    return (reach / reach[0])[run.types] if len(reach) > 1 and reach.all() else None
+    """In a simulated mixture, they include each species' reach among its own kind, over the first one's."""
+    reach = np.ones(1) if run.model is None else run.model.interaction.cutoffs.diagonal()
+    if len(reach) == 1 or not reach.all():
+        return run.diameters
+    return np.asarray((reach / reach[0])[run.types] * (1 if run.diameters is None else run.diameters))
 
 
 def _all_tracked(run: Run) -> bool:

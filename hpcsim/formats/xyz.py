@@ -41,7 +41,7 @@ class XyzSource(text.TextSource):
             names = _names(items["properties"], width)
         else:
             names = _listed_names(items.get("columns", ""), width, 3 if box is None or box[2] else 2)
-        numeric = ["id", *_POSITIONS, *_IMAGES, *_HEADINGS, *_UNWRAPPED]
+        numeric = ["id", *text.SIZES, *_POSITIONS, *_IMAGES, *_HEADINGS, *_UNWRAPPED]
         table = text.by_id(text.columns(lines, names, numeric, ["species", "type", "active"]))
         dim = 3 if table.keys() & {"pos2", "unwrapped2"} else 2
         positions, images = text.vectors(table, _UNWRAPPED, dim), text.vectors(table, _IMAGES, dim)
@@ -59,10 +59,12 @@ class XyzSource(text.TextSource):
             box=box,
             origin=origin,
             periodic=tuple(periodic),
+            walls=items.get("walls", ""),
             images=images,
             headings=text.vectors(table, _HEADINGS, dim),
             species=table.get("species", table.get("type")),
             active=np.array(_truths(table["active"].tolist(), "active")) if "active" in table else None,
+            diameters=text.diameters(table),
             ids=table.get("id"),
             tracked=items.get("tracked") != "F",
             params={

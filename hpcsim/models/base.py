@@ -134,6 +134,12 @@ class Model(Strict):
         return np.array([self.f, *(self.f if own is None else own for own in self.own_propulsions)])
 
     @property
+    def unpropelled_species(self) -> list[int]:
+        """Those without propulsion while another has some. Their particles count as passive."""
+        propulsions = self.propulsion_by_species
+        return np.flatnonzero(propulsions == 0).tolist() if propulsions.any() else []
+
+    @property
     def strongest_propulsion(self) -> float:
         """0 if no particle is active."""
         return float(self.propulsion_by_species.max()) * (self.active_fraction > 0)
@@ -173,12 +179,12 @@ class Model(Strict):
         return self.active_among(self.types)
 
     def active_among(self, types: NDArray[np.int32]) -> NDArray[np.bool_]:
-        """The first particles of each species, in the same proportion."""
+        """The first particles of each species, in the same proportion; none of `unpropelled_species`."""
         chosen = np.diff(np.rint(np.cumsum([0, *np.bincount(types)]) * self.active_fraction)).astype(int)
         active = np.zeros(len(types), bool)
         for species, count in enumerate(chosen):
             active[np.flatnonzero(types == species)[:count]] = True
-        return active
+        return active & ~np.isin(types, self.unpropelled_species)
 
     @property
     def params(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The settings that observables take."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -25,9 +25,11 @@ class Options(Strict):
     """How far curves over the distance reach."""
     bins: Annotated[int, Field(ge=1, le=8192)] | None = None
     """Points of a curve over the distance or the wave number."""
+    axis: Literal["x", "y", "z"] | None = None
+    """Of the density profile. Default: the last axis with walls, or else the last axis."""
     wavenumber: _Positive | None = None
     """k in Fs(k, t). Default: 2 pi over the spacing of a close-packed crystal of the same density."""
     overlap_distance: _Positive | None = None
     """A particle that has moved less than this overlaps with itself. Default: 0.3 such spacings."""
     species: Annotated[int, Field(ge=0)] | None = None
-    """The species, from 0, whose displacements are measured. Default: all."""
+    """The species, from 0, whose displacements or density profile are measured. Default: all."""

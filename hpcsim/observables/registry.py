@@ -1,7 +1,7 @@
 """Every observable by name. `measure`, `score` and `learn` all look here."""
 
 from hpcsim.errors import InputError
-from hpcsim.observables import activity, collective, motion, order, relaxation, statics
+from hpcsim.observables import activity, collective, motion, order, profiles, relaxation, statics
 from hpcsim.observables.definition import ABSCISSAE, Observable
 from hpcsim.schema import suggest
 
@@ -14,6 +14,7 @@ BUILT_IN = (
     *relaxation.OBSERVABLES,
     *order.OBSERVABLES,
     *collective.OBSERVABLES,
+    *profiles.OBSERVABLES,
 )
 OBSERVABLES: dict[str, Observable] = {}
 

@@ -67,7 +67,7 @@ def _k_max(run: Run) -> float:
     return 15 / mean_spacing(run)
 
 
-def _centres(end: float, options: Options) -> Floats:
+def centres(end: float, options: Options) -> Floats:
     bins = options.bins or _BINS
     return (np.arange(bins) + 0.5) * end / bins
 
@@ -130,7 +130,7 @@ OBSERVABLES = (
         PerFrame(
             "radial_distribution",
             _radial_distribution,
-            x=lambda run, options: _centres(_r_max(run, options), options),
+            x=lambda run, options: centres(_r_max(run, options), options),
             averaged=True,
         ),
         abscissa="r",
@@ -143,7 +143,7 @@ OBSERVABLES = (
         PerFrame(
             "structure_factor",
             _structure_factor,
-            x=lambda run, options: _centres(_k_max(run), options),
+            x=lambda run, options: centres(_k_max(run), options),
             averaged=True,
         ),
         abscissa="k",

@@ -20,6 +20,7 @@ from hpcsim.study import PlannedRun, StoredStart, label
 from hpcsim.trajectory import Run
 
 _MOST_STRAIN = 0.01  # between the shapes of the frame's box and the model's
+_LEAST_GAP = 0.05  # between a wall and a particle's centre, in diameters
 
 
 class Origins:
@@ -71,7 +72,9 @@ class Origins:
         headings = None if run.headings is None else run.headings[frame]
         if headings is not None:  # Other programs give passive particles none.
             headings = np.where(headings.any(axis=1, keepdims=True), headings, state.headings)
-        return with_own_particles(state, model, run.types, run.active if as_active else None, headings)
+        return with_own_particles(
+            state, model, run.types, run.active if as_active else None, headings, _dealt_by_size(model, run)
+        )
 
     def _run(self, origin: Mapping[str, Any]) -> Run | None:
         frame = origin["frame"]
@@ -85,6 +88,15 @@ class Origins:
             stored = real_path(path).is_dir() or real_path(path).name == "data.h5"
             self._sources[path] = Dataset(path) if stored else [formats.read(path)]
         return self._sources[path]
+
+
+def _dealt_by_size(model: Model, run: Run) -> np.ndarray | None:
+    """The model's diameters, with the smallest of each species for the frame's smallest, and so on."""
+    if (own := model.particle_diameters) is None or run.diameters is None:
+        return None
+    dealt = np.empty(model.n)
+    dealt[np.lexsort((run.diameters, run.types))] = own[np.lexsort((own, model.types))]
+    return dealt
 
 
 def _began_from(run: StoredRun, start: StoredStart, path: str) -> bool:
@@ -124,8 +136,10 @@ def _check_fit(run: Run, frame: int, model: Model) -> None:
         raise InputError(
             f"{run.name} has n = {run.n} and dim = {run.dim}, but the model has {model.n} and {model.dim}"
         )
-    if not run.periodic_axes.all() or not np.isfinite(run.positions[frame]).all():
-        raise InputError(f"{run.name} must have a periodic box, and a position for every particle")
+    walls, positions = list(model.wall_axes), run.positions[frame]
+    if np.flatnonzero(~run.periodic_axes).tolist() != walls or not np.isfinite(positions).all():
+        but = f" except across the model's walls ({model.walls})" if walls else ""
+        raise InputError(f"{run.name} must have a periodic box{but}, and a position for every particle")
     box, counts, expected = run.boxes[frame], np.bincount(run.types), np.bincount(model.types)
     scales = model.box / box
     if scales.max() > (1 + _MOST_STRAIN) * scales.min():
@@ -133,6 +147,9 @@ def _check_fit(run: Run, frame: int, model: Model) -> None:
             f"the box of {run.name} is {np.round(box, 3).tolist()}, which has another shape than the model's "
             f"{np.round(model.box, 3).tolist()}. Set aspect = {box[0] / box[1]:.6g} in [model]"
         )
+    gaps = (np.minimum(positions, box - positions) * scales)[:, walls]
+    if gaps.min(initial=np.inf) < _LEAST_GAP * (model.sizes.smallest if model.sizes else 1):
+        raise InputError(f"{run.name} has a particle whose centre is only {gaps.min():.2g} from a wall")
     if not np.array_equal(counts, expected):
         raise InputError(
             f"{run.name} has {counts.tolist()} particles of each species, "
