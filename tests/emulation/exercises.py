@@ -89,6 +89,16 @@ def a_retry_with_a_typed_potential(device):
     return results
 
 
+@exercise
+def swimmers_walls_and_diameters(device):
+    confined = {"walls": "y", "external": "g * y + max(2 - abs(x - Lx / 2), 0)**2", "g": 3, "f": 8}
+    tumbling = KobAndersen(n=130, polydispersity=0.1, tumble_rate=300, chirality=9, f_b=20, **confined)
+    fluctuating = Yukawa(n=150, dim=3, density=0.9, gamma=30, propulsion="ornstein-uhlenbeck", **confined)
+    first = _stream([tumbling], device, Tuning(skin=0.1, team_blocks=2), steps=20)
+    second = _stream([fluctuating], device, Tuning(skin=0.1), steps=20)
+    return first | {f"fluctuating {name}": values for name, values in second.items()}
+
+
 @functools.cache
 def _frames(dim):
     """Two frames of unequal counts. In 2D they span more than one tile of particles."""

@@ -22,6 +22,7 @@ WORKLOADS = {
     "K2": (KobAndersen(dim=2), 1),
     "K3": (KobAndersen(dim=3), 1),
     "WCA": (WCA(n=4096), 1),
+    "sized-large": (Yukawa(n=262_144, polydispersity=0.05, walls="y", tumble_rate=1), None),
     "Y-large": (Yukawa(n=262_144, f=4), None),
     "K3-large": (KobAndersen(n=32_000, dim=3), None),
 }

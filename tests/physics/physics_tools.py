@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from reference import forces
 
+from hpcsim import backends, engine
 from hpcsim.models import KobAndersen, Yukawa
 
 DATA = Path(__file__).parent.parent / "data" / "reference"
@@ -40,6 +41,15 @@ def moves(simulation, steps):
     before = np.array(simulation.unwrapped, float)
     simulation.advance(steps)
     return simulation.unwrapped - before
+
+
+def frames_of(model, device, equilibrate, frames, interval, **options):
+    """A run's positions, headings and observables, by name."""
+    spec = engine.RunSpec.create(model, 1, 0, equilibrate, interval, **options)
+    chunks = list(engine.stream([engine.Job(spec, frames)], backends.get(device), headings=True))
+    assert not chunks[-1].failure
+    parts = [{"positions": c.positions, "headings": c.headings, **c.observables} for c in chunks]
+    return {name: np.concatenate([part[name] for part in parts]).astype(float) for name in parts[0]}
 
 
 def assert_mean(samples, expected, doubt=0.0):
