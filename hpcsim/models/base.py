@@ -189,10 +189,7 @@ class Model(Strict):
     @property
     def params(self) -> dict[str, Any]:
         """Every parameter, defaults included."""
-        values = self.model_dump(exclude_none=True)
-        if self.diameters and isinstance(self.diameters, str):
-            values["diameters"] = sizing.described(self.diameters, self.n, self.dim)
-        return self._as_params(values)
+        return self._as_params(self.model_dump(exclude_none=True))
 
     @property
     def identity(self) -> str:

@@ -98,6 +98,7 @@ def test_a_start_from_a_frame_deals_the_models_diameters_by_size(channel, tmp_pa
 def test_a_run_opens_without_its_file_of_diameters_and_notices_a_changed_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.savetxt("sizes.txt", SIZES)
+    simulate("staged", 'diameters = "sizes.txt"', more="[[stage]]\nduration = 0.02\nG = { to = 3 }")
     simulate("out", 'diameters = "sizes.txt"')
     (longer,) = simulate("out", 'diameters = "sizes.txt"', RUN.replace("= 4", "= 6"))
     (whole,) = simulate("whole", 'diameters = "sizes.txt"', RUN.replace("= 4", "= 6"))
@@ -107,15 +108,16 @@ def test_a_run_opens_without_its_file_of_diameters_and_notices_a_changed_one(tmp
     with pytest.raises(InputError, match="diameters is .* in the study but .* in the data"):
         simulate("out", 'diameters = "sizes.txt"')
     Path("sizes.txt").unlink()
-    with pytest.raises(InputError, match="sizes.txt cannot be read"):
-        simulate("new", 'diameters = "sizes.txt"')
+    for folder in ("new", "out"):
+        with pytest.raises(InputError, match="sizes.txt cannot be read"):
+            simulate(folder, 'diameters = "sizes.txt"')
     assert not Path("new").exists()
 
     data = hpcsim.Dataset("out")
     np.testing.assert_allclose(data[0].diameters, SIZES, rtol=1e-7)
     assert data.complete and hpcsim.verify("out").ok and "sizes.txt" in data.study.text
     assert hpcsim.status("out").runs[0].frames == 6 and len(hpcsim.measure("out", "energy")) == 1
-    hpcsim.export("out")
+    assert hpcsim.export("out") and hpcsim.verify("staged").ok and hpcsim.Dataset("staged").study
 
 
 @pytest.mark.parametrize(
