@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,11 @@ _PAIRS = [(1, 1, 1.0, 1.0), (1, 2, 1.5, 0.8), (2, 2, 0.5, 0.88)]
 
 
 class Lammps:
-    """Euler-Maruyama dynamics of a Yukawa or Kob-Andersen ``System``."""
+    """Euler-Maruyama dynamics of a Yukawa or Kob-Andersen ``System``, and further commands, if any."""
 
-    def __init__(self, system: System, dt: float = DT, skin: float | None = None) -> None:
+    def __init__(
+        self, system: System, dt: float = DT, skin: float | None = None, additions: Sequence[str] = ()
+    ) -> None:
         # The wheel links against the mpich wheel's library, which is not on the loader's path.
         for library in Path(sys.prefix, "lib").glob("libmpi.so.12"):
             ctypes.CDLL(str(library), mode=ctypes.RTLD_GLOBAL)
@@ -30,6 +33,7 @@ class Lammps:
                 *_interactions(system, skin),
                 "neigh_modify every 1 delay 0 check yes",
                 *_dynamics(system),
+                *additions,
                 f"timestep {dt}",
                 "thermo_style custom step pe",
                 "thermo 0",
@@ -73,6 +77,8 @@ def _interactions(system: System, skin: float | None) -> list[str]:
             f"pair_coeff * * {p['gamma']}",
             f"neighbor {skin or 0.5} bin",
         ]
+    if p["kind"] != "kob-andersen":
+        return []  # The caller adds its own.
     return [
         "pair_style lj/cut/opt 2.5",
         *(f"pair_coeff {a} {b} {epsilon} {sigma} {2.5 * sigma}" for a, b, epsilon, sigma in _PAIRS),

@@ -15,19 +15,15 @@ from hpcsim.files import user_path
 from hpcsim.geometry import close_packed_spacing
 from hpcsim.models import diameters as sizing
 from hpcsim.models import expression
+from hpcsim.models.checks import check_fit, check_parameters
 from hpcsim.models.interaction import Floats, Interaction
 from hpcsim.models.landscape import DIAMETER, Landscape
-from hpcsim.models.lattices import LATTICES, Crystal, fit_crystal, roomiest_lattice
+from hpcsim.models.lattices import Crystal, fit_crystal, roomiest_lattice
 from hpcsim.models.named import LETTERS, OWN, external_keys, with_named_numbers
-from hpcsim.schema import Strict, suggest
+from hpcsim.schema import Strict
 
 MAX_PARTICLES = 20_000_000
 _VISIBLE_STRAIN = 0.005
-_ONLY_WITH = {
-    "wall_stiffness": ("walls",),
-    "size_distribution": ("polydispersity",),
-    "non_additivity": ("polydispersity", "diameters"),
-}
 
 # Stored runs are known by all of these, at their defaults too. This list never grows.
 FIRST_PARAMETERS = frozenset({
@@ -274,53 +270,10 @@ class Model(Strict):
     def _completed_and_possible(self) -> Self:
         defaults = self.dependent_defaults()
         vars(self).update({name: defaults[name] for name in defaults.keys() - self.model_fields_set})
-        lattices = [name for name, lattice in LATTICES.items() if lattice.dim == self.dim]
-        if self.lattice not in lattices:
-            raise ValueError(
-                f"there is no lattice {self.lattice!r:.60} in {self.dim}D: {suggest(self.lattice, lattices)}"
-            )
-        if sum(self.minorities) > 1 + 1e-12:
-            raise ValueError(
-                f"the fractions of the species add up to {sum(self.minorities):.4g}, more than 1"
-            )
-        self._check_additions()
+        check_parameters(self)
         if isinstance(self.diameters, str) and self.diameters:
             if not user_path(sizing.path_of(self.diameters)).exists():
                 return self  # A stored study is read without the file. Asking for the diameters fails.
             vars(self)["diameters"] = sizing.described(self.diameters, self.n, self.dim)
-        self._check_fit()
+        check_fit(self)
         return self
-
-    def _check_additions(self) -> None:
-        if self.chirality and self.dim == 3:
-            raise ValueError("chirality needs dim = 2")
-        if "z" in self.walls and self.dim == 2:
-            raise ValueError("a wall across z needs dim = 3")
-        if self.size_distribution not in sizing.DISTRIBUTIONS:
-            hint = suggest(self.size_distribution, sizing.DISTRIBUTIONS)
-            raise ValueError(f"unknown size_distribution {self.size_distribution!r:.60}: {hint}")
-        if self.polydispersity and self.diameters:
-            raise ValueError("polydispersity and diameters both set the sizes; remove one")
-        for name, needs in _ONLY_WITH.items():
-            if getattr(self, name) != Model.model_fields[name].default and not self.model_fields_set & {
-                *needs
-            }:
-                raise ValueError(f"{name} has no effect without {' or '.join(needs)}")
-        _ = self.landscape  # Each of its parameters needs a value.
-
-    def _check_fit(self) -> None:
-        """Refuse sizes that the potential cannot take, and a box that is too small or too large."""
-        interaction, box = self.interaction, self.box
-        interaction.check_sizes()
-        or_aspect = ", or bring aspect nearer to 1" if "aspect" in self.model_fields_set else ""
-        interaction.check_box(
-            box,
-            f"raise n, or lower the density or the cutoff{or_aspect}",
-            f"lower n or raise the density{or_aspect}",
-        )
-        least = interaction.sizes.largest if interaction.sizes else 1
-        if narrow := [box[axis] for axis in self.wall_axes if box[axis] < least]:
-            raise ValueError(
-                f"the walls are {narrow[0]:.3g} apart, but a particle needs {least:.3g}; "
-                f"raise n or lower the density{or_aspect}"
-            )

@@ -17,8 +17,13 @@ from hpcsim.models import WCA, Custom, KobAndersen, Yukawa
 
 GLASS = {
     "potential": "(sigma/r)**12 + c0 + c2*(r/sigma)**2 + c4*(r/sigma)**4",
-    "c0": -28 / 1.25**12, "c2": 48 / 1.25**14, "c4": -21 / 1.25**16, "cutoff": 1.25,
-    "polydispersity": 0.23, "size_distribution": "inverse-cube", "non_additivity": 0.2,
+    "c0": -28 / 1.25**12,
+    "c2": 48 / 1.25**14,
+    "c4": -21 / 1.25**16,
+    "cutoff": 1.25,
+    "polydispersity": 0.23,
+    "size_distribution": "inverse-cube",
+    "non_additivity": 0.2,
 }
 OBSTACLE = "k * max(4 - sqrt((x - Lx/2)**2 + (y - Ly/2)**2), 0)**2.5"
 

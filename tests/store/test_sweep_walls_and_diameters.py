@@ -98,7 +98,9 @@ def test_a_start_from_a_frame_deals_the_models_diameters_by_size(channel, tmp_pa
 def test_a_run_opens_without_its_file_of_diameters_and_notices_a_changed_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.savetxt("sizes.txt", SIZES)
-    simulate("staged", 'diameters = "sizes.txt"', more="[[stage]]\nduration = 0.02\nG = { to = 3 }")
+    simulate(
+        "staged", 'diameters = "sizes.txt"', more="[[stage]]\nduration = 0.02\nframes = 1\nG = { to = 3 }"
+    )
     simulate("out", 'diameters = "sizes.txt"')
     (longer,) = simulate("out", 'diameters = "sizes.txt"', RUN.replace("= 4", "= 6"))
     (whole,) = simulate("whole", 'diameters = "sizes.txt"', RUN.replace("= 4", "= 6"))
