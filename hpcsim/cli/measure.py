@@ -1,6 +1,8 @@
 """The command `measure`."""
 
 import math
+import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +15,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PRINTED_ROWS = 60
+_QUIET_SECONDS = 20  # between two lines of progress
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._said = time.monotonic()
+
+    def __call__(self, share: float) -> None:
+        if time.monotonic() > self._said + _QUIET_SECONDS:
+            self._said = time.monotonic()
+            print(f"{share:.0%} measured", file=sys.stderr, flush=True)
 
 
 def _list(wanted: bool) -> None:
@@ -64,7 +77,7 @@ def measure(
     task = Task.of(dataset, names, options)
     out = dataset.path if output is None else user_path(output)
     out.mkdir(parents=True, exist_ok=True)
-    found = task.run()
+    found = task.run(_Progress() if parallel.world().is_root else None)
     if not parallel.world().is_root:
         return
 

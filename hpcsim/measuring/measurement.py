@@ -16,7 +16,7 @@ from hpcsim.errors import DataError, InputError
 from hpcsim.measuring import choosing, tables
 from hpcsim.measuring.choosing import Wanted
 from hpcsim.measuring.points import StatePoint, state_points, varied
-from hpcsim.measuring.rows import Row, measure_rows
+from hpcsim.measuring.rows import Progress, Row, measure_rows
 from hpcsim.observables import settling
 from hpcsim.observables.definition import Observable
 from hpcsim.observables.lags import check_run
@@ -76,9 +76,9 @@ class Task:
         observables = choosing.choose(choosing.listed(names), [run for each in points for run in each.runs])
         return cls(points, observables, options, cache, notes, left_out)
 
-    def run(self) -> Measurement:
+    def run(self, progress: Progress | None = None) -> Measurement:
         """Collective."""
-        rows = measure_rows(self.points, self.observables, self.options, self.cache)
+        rows = measure_rows(self.points, self.observables, self.options, self.cache, progress)
         if not any(row.estimates for row in rows):
             name, why = next(iter(rows[0].problems.items()))
             raise InputError(f"{name} cannot be measured: {why}.")

@@ -30,6 +30,7 @@ class Groups:
         order = np.argsort(labels, kind="stable")
         self._rows, self._labels, self._count = rows[order], labels[order], count
         self._filled, self._starts = np.unique(self._labels, return_index=True)
+        self._sizes = np.bincount(labels, minlength=count)
 
     @classmethod
     def by_place(cls, run: Run, chosen: NDArray[np.intp] | None = None) -> Groups:
@@ -57,6 +58,8 @@ class Groups:
 
     def sums(self, values: NDArray[Any]) -> Floats:
         """From (lags, rows) to (groups, lags)."""
+        if values.dtype == bool and values.all():
+            return np.outer(self._sizes, np.ones(len(values)))
         sums = np.zeros((self._count, len(values)))
         ordered = np.take(values, self._rows, axis=1)
         sums[self._filled] = np.add.reduceat(ordered, self._starts, axis=1, dtype=np.float64).T

@@ -1,14 +1,16 @@
 """Pairs of frames a given time apart, in a run that may have gaps or uneven times, read a few at a time."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.errors import InputError
-from hpcsim.trajectory import Run
+from hpcsim.trajectory import Frames, Run
 
 _BYTES = 1 << 20  # of displacements at a time: they stay in cache
+_HELD_BYTES = 1 << 24  # of a run that is read whole
 _JITTER, _ROUNDING = 0.15, 0.005  # in frame intervals: of a camera's clock, and of times printed in a file
 _FINEST = 2**44  # ticks in a run whose frames have no common interval
 
@@ -108,10 +110,14 @@ class Clock:
         displacements (lags, N, dim) over those. A lag that they miss gets origins of its own."""
         if origins is not None and not (isinstance(origins, int | np.integer) and origins >= 1):
             raise InputError(f"origins must be a whole number, at least 1, or None for all, not {origins!r}.")
-        frames, unwrapped = self.run.frames, self.run.unwrapped
+        frames = self.run.frames
+        unwrapped: Frames | np.ndarray = self.run.unwrapped
         at_once = max(1, _BYTES // (8 * max(self.run.n, 1) * self.run.dim))
         boxes, images = self.run.boxes, self.run.images
-        for start in self._origins(lags, origins or frames).tolist():
+        starts = self._origins(lags, origins or frames)
+        if len(starts) * len(lags) > frames and 8 * math.prod(unwrapped.shape) <= _HELD_BYTES:
+            unwrapped = unwrapped[:]  # Each frame is wanted several times.
+        for start in starts.tolist():
             ends = self._later(start, lags)
             found = np.flatnonzero(ends >= 0)
             origin = unwrapped[start] if len(found) else None

@@ -115,6 +115,16 @@ def test_score_ranks_a_users_functions_among_the_built_in_ones(imported, tmp_pat
     assert own["best"]["score"] == psi6["best"]["score"] and 3 < own["best"]["threshold"] < 4
 
 
+def test_score_takes_the_observables_of_measure_but_no_curve(imported):
+    ranking = {entry["name"]: entry for entry in mlrun.score(imported, ["psi6", "defects"])}
+    table = hpcsim.measure(imported, "defects", frames=24)
+    assert (
+        set(ranking) == {"psi6", "defects"} and 3 < ranking["defects"]["best"]["transitions"][0]["value"] < 4
+    )
+    assert ranking["defects"]["curves"][0]["values"] == pytest.approx(table["defects"].tolist())
+    assert "is a curve" in command("score", imported, "radial_distribution").stderr
+
+
 def test_score_refuses_data_that_has_grown_since_it_was_learnt(imported, tmp_path):
     store.add_runs(tmp_path / "more", sweep([gas] * 3 + [crystal] * 4, frames=41))
     shutil.copy(imported / "results.json", tmp_path / "more")
