@@ -162,7 +162,7 @@ class Abscissa:
 
 ABSCISSAE = {
     "r": Abscissa("distance", "r", "length"),
-    "position": Abscissa("position along the axis", "x", "length"),
+    "position": Abscissa("distance from the lower face", "h", "length"),
     "t": Abscissa("time lag", "t", "time", log=True),
     "k": Abscissa("wave number", "k", "1 / length"),
     "size": Abscissa("cluster size", "s", "", log=True),
