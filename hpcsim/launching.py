@@ -42,7 +42,7 @@ def launched_tasks(environment: Mapping[str, str]) -> int | None:
     """
     task = environment.get("SLURM_TASK_PID", "")
     names: tuple[str, ...]
-    if task and _is_batch_script_or_shell(task):
+    if task and _is_batch_script_or_shell(task, environment):
         names, unsized = _MPIEXEC_SIZES, "PALS_RANKID" in environment
     else:
         # Unless srun started this very process, its tasks may be the daemons of an mpiexec.
@@ -52,11 +52,13 @@ def launched_tasks(environment: Mapping[str, str]) -> int | None:
     return next(sizes, None if unsized else 1)
 
 
-def _is_batch_script_or_shell(task: str) -> bool:
+def _is_batch_script_or_shell(task: str, environment: Mapping[str, str]) -> bool:
     """Whether this SLURM task runs its commands alone, whatever task count it has inherited."""
     with suppress(OSError):
-        if task != str(os.getpid()) and os.readlink(f"/proc/{task}/fd/0").startswith("/dev/pts/"):
-            return True  # from `srun --pty`
+        # Steps started from a shell of `srun --pty` inherit its variable, but not its terminal.
+        below_a_shell = "SLURM_PTY_PORT" in environment and task != str(os.getpid())
+        if below_a_shell and os.readlink(f"/proc/{task}/fd/0").startswith("/dev/pts/"):
+            return True
         parent = Path(f"/proc/{task}/stat").read_text().rpartition(")")[2].split()[1]
         return b".batch]" in Path(f"/proc/{parent}/cmdline").read_bytes()  # slurmstepd: [JOB.batch]
     return False
