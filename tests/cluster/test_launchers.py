@@ -23,6 +23,19 @@ def test_a_library_that_dies_of_the_wrong_plugin_is_followed_by_advice(slurm):
     assert process.returncode and "`srun --mpi=pmi2` for MPICH" in process.stderr
 
 
+def test_one_ranks_error_ends_a_rank_on_another_node_that_is_busy_outside_mpi(slurm):
+    code = """
+import signal
+from hpcsim import errors, parallel
+with parallel.abort_on_error():
+    if parallel.world().is_root:
+        signal.pause()
+    raise errors.DataError("the disk is full")
+"""
+    process = slurm.run(*SRUN, "--mpi=pmi2", python("mpich"), "-c", code, check=False)
+    assert process.returncode and "[rank 1 of 2] Error: the disk is full" in process.stderr
+
+
 def test_an_interactive_shell_and_its_batch_jobs_are_alone_but_its_steps_are_not(slurm, tmp_path):
     size = shlex.join([python("openmpi"), "-c", SIZE])
     lines = [
