@@ -34,13 +34,12 @@ class Tile:
 
     def moment(self, step: int) -> str:
         """The time, with as many places at every step, and the parameters that change with it."""
-        frame, times = self.frame(step), self.scene.times
-        gaps = np.diff(times[self.frames])
-        spec = (
-            f".{max(0, 1 - math.floor(math.log10(gaps.min())))}f" if len(gaps) and gaps.min() > 0 else ".6g"
-        )
+        frame, times, is_still = self.frame(step), self.scene.times, len(self.frames) == 1
+        gaps = np.diff(times if is_still else times[self.frames])
+        places = 1 - math.floor(math.log10(gaps.min())) if len(gaps) and gaps.min() > 0 else 5
+        time = f"{round(times[frame], places + 1):.9g}" if is_still else f"{times[frame]:.{max(places, 0)}f}"
         varying = {name: float(f"{values[frame]:.4g}") for name, values in self.scene.run.varying.items()}
-        return state({"time": format(times[frame], spec), **varying}, math=len(gaps) == 0)
+        return state({"time": time, **varying}, math=is_still)
 
 
 class Gallery:
@@ -48,7 +47,7 @@ class Gallery:
 
     def __init__(self, tiles: Sequence[Tile], columns: int, colouring: Colouring, clipped: bool) -> None:
         self.tiles, self.colouring = tiles, colouring
-        boxes = [tile.scene.run.boxes[tile.frames].max(axis=0) for tile in tiles]
+        boxes = [_largest_box(tile.scene, tiles) for tile in tiles]
         width, height = tiles[0].scene.extent(boxes[0]).size
         rows = math.ceil(len(tiles) / columns)
         tallest = min(_HIGHEST / rows, 4.5)
@@ -93,6 +92,12 @@ class Gallery:
         for k in self._clocked:
             self.axes[k].xaxis.label.set_text(self.tiles[k].moment(step))
         return [self.axes[k].xaxis.label for k in self._clocked]
+
+
+def _largest_box(scene: Scene, tiles: Sequence[Tile]) -> np.ndarray:
+    """All frames of a run are drawn to one scale, also if its box changes."""
+    frames = np.concatenate([tile.frames for tile in tiles if tile.scene is scene])
+    return scene.run.boxes[frames].max(axis=0)
 
 
 def point_of(run: Run) -> dict[str, object]:

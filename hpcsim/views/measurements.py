@@ -12,7 +12,7 @@ import numpy as np
 import hpcsim
 from hpcsim.errors import InputError
 from hpcsim.files import user_path
-from hpcsim.views.names import spelled, symbol, unit, values_of, words
+from hpcsim.views.names import heading, spelled, symbol, unit, values_of, words
 from hpcsim.views.page import ABSENT, Chapter, Page, Section, Table, measured
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import styled
@@ -47,13 +47,8 @@ def write_measurements(
 def _scope(sweep: Sweep) -> list[str]:
     """The range of each parameter that varies."""
     return [
-        f"{_heading(name)}: {values_of(sweep.table[name].unique().tolist())}." for name in sweep.parameters
+        f"{heading(name)}: {values_of(sweep.table[name].unique().tolist())}." for name in sweep.parameters
     ]
-
-
-def _heading(name: str) -> str:
-    text = " ".join(dict.fromkeys([words(name), symbol(name)]))
-    return text[:1].upper() + text[1:]
 
 
 def _section(sweep: Sweep, name: str) -> Section:
@@ -67,7 +62,7 @@ def _section(sweep: Sweep, name: str) -> Section:
             parts.append(curves_of(sweep, name, axes[-1]))
     except InputError as error:  # too many panels
         parts.append(str(error))
-    return Section(_heading(name), parts)
+    return Section(heading(name), parts)
 
 
 def _values(sweep: Sweep) -> Table:

@@ -78,6 +78,12 @@ def symbol(key: str) -> str:
     return plain(f"${math}$") if math else title
 
 
+def heading(key: str) -> str:
+    """Words and symbol, to begin a sentence. A symbol alone keeps its case."""
+    text = " ".join(dict.fromkeys([words(key), symbol(key)]))
+    return text if not _entry(key)[0] else text[:1].upper() + text[1:]
+
+
 def raised(power: object) -> str:
     return str(power).translate(_RAISED)
 

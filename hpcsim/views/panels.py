@@ -132,6 +132,11 @@ class Panel:
         self.axes.spines[:].set_visible(True)
         return drawn
 
+    def take_in(self, other: "Panel") -> None:
+        """Count another panel's range of values as this one's, for `log`."""
+        for points in (other.axes.dataLim.get_points(), [other.axes.dataLim.minpos]):
+            self.axes.update_datalim(points)
+
     def log(
         self, which: str, ticks: Sequence[float] | None = None, linear_below: float | None = None
     ) -> None:
@@ -158,6 +163,7 @@ class Panel:
                 axis.set_major_locator(ticker.FixedLocator(ticks) if ticks else ticker.LogLocator(subs=steps))
                 axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
             axis.set_minor_locator(ticker.NullLocator())
+        self.axes.autoscale_view()
 
     def picture(self, width: float, height: float) -> None:
         """True to scale, with a frame and no axes."""

@@ -32,7 +32,8 @@ class Plot:
     """Panels over one legend: a column wide if they stand in one column, and else, or if `wide`, a page.
 
     `name` is the stem of its files. `height` is that of a panel's axes, in inches. `pictures` are true to
-    scale and as high as their width makes them, up to `height`. Make and arrange it within `styled()`.
+    scale and as high as their width makes them, up to `height`. Panels that are `shared` have the
+    same axes, labelled at the outside only. Make and arrange it within `styled()`.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Plot:
         height: float | None = None,
         pictures: bool = False,
         wide: bool = False,
+        shared: bool = False,
     ) -> None:
         self.name, self.title, self.caption = name, title, caption
         self.rows: list[tuple[Any, ...]] = []
@@ -58,11 +60,13 @@ class Plot:
         self._grid = self.figure.add_gridspec(math.ceil(panels / columns), columns)
         self._axes: list[Axes] = []
         self._titles: list[Text] = []
+        self._shared = shared
         self._pictures, self._lettered = pictures, panels > 1 and not pictures
 
     def panel(self, title: str, x: str, y: str) -> Panel:
         count = len(self._axes)
-        axes = self.figure.add_subplot(self._grid[count])
+        first = self._axes[0] if self._shared and count else None
+        axes = self.figure.add_subplot(self._grid[count], sharex=first, sharey=first)
         letter = f"({chr(ord('a') + count)}) " if self._lettered and count < 26 else ""
         self._titles.append(axes.set_title(letter + with_symbols(title)))
         if not self._pictures:
@@ -81,6 +85,8 @@ class Plot:
 
     def arrange(self) -> Figure:
         """Add the legend, and make the figure as high as its panels and all their labels need."""
+        if self._shared:
+            self._label_outer()
         for text in self.figure.findobj(Text):
             text.set_parse_math(is_safe_mathtext(text.get_text()))
         self._add_legend()
@@ -95,6 +101,15 @@ class Plot:
         if self._fit_height():
             layout.execute(self.figure)
         return self.figure
+
+    def _label_outer(self) -> None:
+        for number, axes in enumerate(self._axes):
+            if number % self._columns:
+                axes.set_ylabel("")
+                axes.tick_params(labelleft=False)
+            if number + self._columns < len(self._axes):
+                axes.set_xlabel("")
+                axes.tick_params(labelbottom=False)
 
     def _inches(self, axes: Axes) -> Any:
         """The width and height of the room that the layout gives these axes."""
@@ -164,13 +179,20 @@ def _beside(axes: Axes) -> Callable[..., Bbox]:
 
 
 def _wrap(label: Text, room: float) -> None:
-    """Break a label into as few lines as fit `room` pixels. A formula or a "name = value" stays whole."""
+    """Fit a label into `room` pixels: words before a symbol are dropped, and other text is broken."""
+    if (named := re.fullmatch(r"[^$]+ (\$[^$]+\$)", label.get_text())) and _length(label) > room:
+        label.set_text(named[1])
+    # A formula, or a name with its value, stays whole.
     text = re.sub(r"\$.+?\$| = ", lambda whole: whole[0].replace(" ", _KEPT_SPACE), label.get_text())
     for lines in range(2, 6):
-        if not text or max(label.get_window_extent().size) <= room:
+        if not text or _length(label) <= room:
             return
         wrapped = textwrap.fill(text, math.ceil(len(text) / (lines - 0.4)), break_long_words="$" not in text)
         label.set_text(wrapped.replace(_KEPT_SPACE, " "))
+
+
+def _length(label: Text) -> float:
+    return max(label.get_window_extent().size)
 
 
 def file_stem(name: str) -> str:

@@ -19,7 +19,7 @@ from hpcsim.views.colours import Colour, Colouring, colouring_of
 from hpcsim.views.frames import Scene
 from hpcsim.views.gallery import MOST_COLUMNS, Gallery, Tile, balanced_columns, in_rows, point_of, titles_of
 from hpcsim.views.names import spelled
-from hpcsim.views.style import styled
+from hpcsim.views.style import COLUMN, styled
 
 STILLS = (".png", ".pdf", ".svg")
 MOST_PANELS = 48
@@ -162,5 +162,5 @@ def _movie(tiles: list[Tile], colouring: Colouring) -> Gallery:
 
 
 def _movie_dpi(gallery: Gallery) -> float:
-    many = len(gallery.tiles) > 1 or gallery.tiles[0].scene.run.n > _MANY
-    return (1400 if many else 810) / gallery.figure.get_figwidth()
+    width = gallery.figure.get_figwidth()
+    return (1400 if width > COLUMN or gallery.tiles[0].scene.run.n > _MANY else 810) / width

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from hpcsim.errors import InputError
 from hpcsim.observables.registry import ABSCISSAE, OBSERVABLES
 from hpcsim.schema import suggest
-from hpcsim.views.names import abscissa_label, plain, quantity, spelled, state, symbol, unit, words
+from hpcsim.views.names import abscissa_label, heading, plain, quantity, spelled, state, symbol, unit
 from hpcsim.views.panels import Panel, floats, is_geometric
 from hpcsim.views.plots import Plot, file_stem
 from hpcsim.views.style import INK, ramp, styled
@@ -111,16 +111,17 @@ def default_axes(sweep: Sweep) -> list[str]:
     return sweep.parameters[:1]
 
 
-def _grid(stem: str, name: str, how: str, caption: str, panels: int, split_by: Sequence[str]) -> Plot:
+def _grid(
+    stem: str, name: str, how: str, caption: str, panels: int, split_by: Sequence[str], shared: bool = False
+) -> Plot:
     if panels > MOST_PANELS:
         raise InputError(
             f"{name} would need {panels} panels, one for each value of {' and '.join(split_by)}, and a "
             f"figure has at most {MOST_PANELS}. Choose some of the rows first."
         )
-    title = words(name)
     units = f" The unit of {symbol(name)} is {unit(name)}." if unit(name) else ""
     columns = 2 if panels in (2, 4) else 3
-    return Plot(stem, f"{title[:1].upper()}{title[1:]} {how}", caption + units, panels, columns)
+    return Plot(stem, f"{heading(name)} {how}", caption + units, panels, columns, shared=shared)
 
 
 def _spans_decades(name: str, values: np.ndarray) -> bool:
@@ -130,9 +131,9 @@ def _spans_decades(name: str, values: np.ndarray) -> bool:
 
 
 def _noise(values: np.ndarray, errors: np.ndarray | None) -> float | None:
-    """How far below zero the values or their errors reach."""
-    lowest = np.nanmin(values - np.nan_to_num(0 if errors is None else errors))
-    return -float(lowest) if lowest < 0 else None
+    """How far below zero the values or their errors usually reach, where they do."""
+    lowest = values - np.nan_to_num(0 if errors is None else errors)
+    return float(np.median(-lowest[lowest < 0])) if (lowest < 0).any() else None
 
 
 def map_of(sweep: Sweep, name: str, x: str, y: str) -> Plot:
@@ -169,14 +170,24 @@ def curves_of(sweep: Sweep, name: str, x: str) -> Plot:
     parts, is_curve = sweep.split(rest), x == sweep.abscissa
     x_label = abscissa_label(x) if is_curve else quantity(x)
     caption = f"{'Bands' if is_curve else 'Bars'} are one standard error."
-    made = _grid(f"measure-{file_stem(name)}", name, f"against {plain(x_label)}", caption, len(parts), rest)
+    made = _grid(
+        f"measure-{file_stem(name)}",
+        name,
+        f"against {plain(x_label)}",
+        caption,
+        len(parts),
+        rest,
+        shared=True,
+    )
     styles, scale = _series_styles(sweep, series)
+    drawn = []
     for where, part in parts:
         panel = made.panel(state(where, math=True), x_label, quantity(name))
         for which, curve in part.split(series):
             label = state(which, math=True)
             _draw_curve(panel, label, Sweep(curve.table.sort_values(x)), name, x, is_curve, styles[label])
-        _scale_axes(panel, part, name, x, is_curve)
+        drawn.append(panel)
+    _scale_axes(drawn, sweep, name, x, is_curve)
     if scale:
         made.colour_bar(scale, quantity(series[0]))
     return made
@@ -217,11 +228,15 @@ def _as_categories(panel: Panel, values: Any) -> list[str]:
     return names
 
 
-def _scale_axes(panel: Panel, part: Sweep, name: str, x: str, is_curve: bool) -> None:
-    values = floats(part.table[name])
+def _scale_axes(panels: list[Panel], sweep: Sweep, name: str, x: str, is_curve: bool) -> None:
+    """The panels share their axes, so the first takes in what all of them hold and sets the scales."""
+    first, values = panels[0], floats(sweep.table[name])
+    for panel in panels[1:]:
+        first.take_in(panel)
+    decades = _spans_decades(name, values)
     if is_curve and x in ABSCISSAE:
-        panel.log("x" * (ABSCISSAE[x].log or _spans_decades(name, values)))
-    elif part.is_axis(x) and is_geometric(part.table[x]):
-        panel.log("x")
-    if _spans_decades(name, values):
-        panel.log("y", linear_below=_noise(values, part.errors(name)))
+        first.log("x" * (ABSCISSAE[x].log or decades))
+    elif sweep.is_axis(x) and is_geometric(sweep.table[x]):
+        first.log("x")
+    if decades:
+        first.log("y", linear_below=_noise(values, sweep.errors(name)))

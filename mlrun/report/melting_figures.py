@@ -88,7 +88,7 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
     scored = "; and its score, the mean confusion accuracy at the crossings, against the threshold"
     plot = Plot(
         f"melting-evaluation-{file_stem(name)}",
-        f"Thresholds on {names.words(name) if name in OBSERVABLES else label}",
+        f"{names.heading(name) if name in OBSERVABLES else label}, with thresholds",
         f"Its value along each sweep{scored if best else ''}. Crosses are interpolated linearly."
         + counterpart.get(name, ""),
         panels=1 + bool(best and best.range),
