@@ -4,8 +4,6 @@ import base64
 import csv
 import io
 import math
-import re
-import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from hpcsim.files import replacing, spreadsheet_cell
+from hpcsim.views.labels import fit_label
 from hpcsim.views.names import is_safe_mathtext, with_symbols
 from hpcsim.views.panels import Panel
 from hpcsim.views.style import COLUMN, PAGE, StyledFigure
@@ -25,7 +24,6 @@ from hpcsim.views.style import COLUMN, PAGE, StyledFigure
 _HEIGHTS = {1: 2.0, 2: 2.0, 3: 1.4}  # of a panel, in inches, by the number of columns
 _BAR, _BAR_GAP = 0.09, 0.07  # inches
 _SCREEN_DPI = 200
-_KEPT_SPACE = "\N{NO-BREAK SPACE}"
 
 
 class Plot:
@@ -146,10 +144,10 @@ class Plot:
     def _wrap_labels(self) -> None:
         for axes, title in zip(self._axes, self._titles, strict=True):
             width, height = self._inches(axes)[0] * self.figure.dpi, self._wanted_height() * self.figure.dpi
-            _wrap(title, 1.04 * width)
-            _wrap(axes.xaxis.label, width)
+            fit_label(title, 1.04 * width)
+            fit_label(axes.xaxis.label, width)
             for upright in (axes, *axes.child_axes):  # A colour bar is a child.
-                _wrap(upright.yaxis.label, height)
+                fit_label(upright.yaxis.label, height)
 
     def save(self, folder: Path) -> str:
         """Write the PDF and the CSV, and return the picture as a data URL."""
@@ -176,23 +174,6 @@ def _beside(axes: Axes) -> Callable[..., Bbox]:
         return Bbox.from_bounds(room.x1 + _BAR_GAP * inch, room.y0, _BAR * inch, room.height)
 
     return place
-
-
-def _wrap(label: Text, room: float) -> None:
-    """Fit a label into `room` pixels: words before a symbol are dropped, and other text is broken."""
-    if (named := re.fullmatch(r"[^$]+ (\$[^$]+\$)", label.get_text())) and _length(label) > room:
-        label.set_text(named[1])
-    # A formula, or a name with its value, stays whole.
-    text = re.sub(r"\$.+?\$| = ", lambda whole: whole[0].replace(" ", _KEPT_SPACE), label.get_text())
-    for lines in range(2, 6):
-        if not text or _length(label) <= room:
-            return
-        wrapped = textwrap.fill(text, math.ceil(len(text) / (lines - 0.4)), break_long_words="$" not in text)
-        label.set_text(wrapped.replace(_KEPT_SPACE, " "))
-
-
-def _length(label: Text) -> float:
-    return max(label.get_window_extent().size)
 
 
 def file_stem(name: str) -> str:

@@ -24,7 +24,7 @@ def snapshots(melting: Melting) -> Plot | None:
         "Frames on both sides of the transition, with each particle coloured by its sixfold order. "
         "Of a 3D system, a slab is shown.",
         len(pictures),
-        columns=4,
+        columns=3 if len(pictures) in (5, 6, 9) else 4,
         pictures=True,
     )
     shades = colour_scale((0, 1))

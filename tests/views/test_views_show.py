@@ -106,6 +106,18 @@ def test_other_programs_files_are_shown(name):
     assert faults(hpcsim.show(DATA / name, color="order")) == []
 
 
+def test_long_names_stay_within_their_panels():
+    runs = [
+        ArrayRun([[[1, 1]]], [2, 2], name=f"/a/long/way/to/some/folder/with spaces/run_{k}.dump")
+        for k in range(4)
+    ]
+    figure = hpcsim.show(runs)
+    for axes in figure.axes:
+        (title,) = (text for text in axes.get_children() if "dump" in getattr(text, "get_text", str)())
+        assert title.get_window_extent().width < 1.05 * axes.bbox.width
+    assert faults(figure) == []
+
+
 def test_a_gif_shows_each_frame_alone_at_its_pace(tmp_path):
     movie = hpcsim.show(crossing(5), tmp_path / "a.gif", diameter=2, fps=10, dpi=60)
     with Image.open(movie) as gif:
