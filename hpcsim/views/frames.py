@@ -199,4 +199,6 @@ def draw_frame(
     colouring = colouring.fitted([values])
     scene.prepare(ax, run.boxes[frame])
     scene.draw(ax, frame, colouring.rgba(values))
-    return colouring.scale
+    scale = colouring.scale
+    scale.axes = ax  # where a colour bar goes
+    return scale
