@@ -16,7 +16,7 @@ from hpcsim.files import user_path
 Floats = NDArray[np.float64]
 SMALLEST, LARGEST = 1e-3, 1e3
 _LEAST_OF_MEAN = 0.1  # in a distribution
-_BYTES_A_LINE = 100
+_BYTES_A_LINE, _HEADING_LINES = 100, 5
 _GOLDEN = (5**0.5 - 1) / 2
 _DESCRIBED = re.compile(r"(.*) \[(\S+) (\S+) (\S+) [0-9a-f]{16}\]", re.DOTALL)
 
@@ -144,10 +144,10 @@ def _parse(data: bytes, path: str, n: int) -> Floats:
     lines = enumerate(data.decode(encoding, "replace").splitlines(), 1)
     cells = [(k, cell) for k, line in lines if (cell := line.partition("#")[0].strip(" \t\xa0\"',;"))]
     values = []
-    for k, cell in cells:
+    for row, (k, cell) in enumerate(cells):
         try:
             values.append(float(cell.replace(",", ".")))
         except ValueError:
-            if k != cells[0][0]:
+            if values or row >= _HEADING_LINES:
                 raise InputError(f"{path}, line {k}: expected one diameter, but found {cell!r:.60}") from None
     return checked(values, n, path)

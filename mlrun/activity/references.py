@@ -17,6 +17,7 @@ import numpy as np
 import hpcsim
 from hpcsim import study as studies
 from hpcsim.trajectory import Run
+from mlrun.activity.sampling import base_rate
 from mlrun.activity.settings import Setting
 from mlrun.data.cache import digest
 
@@ -49,7 +50,7 @@ def simulate(settings: Sequence[Setting], folder: Path, device: str) -> list[Ref
     """Collective. A run for each fraction and temperature, for one family. They are kept under `folder`."""
     text = _study(settings)
     runs = hpcsim.simulate(studies.parse(text), folder / digest(text)[:16], device=device, quiet=True)
-    return [Reference(run, run.params["active_fraction"], run.params.get("temperature", 0.0)) for run in runs]
+    return [Reference(run, base_rate(run), run.params.get("temperature", 0.0)) for run in runs]
 
 
 def _shared(setting: Setting) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _shared(setting: Setting) -> dict[str, Any]:
 
 def _study(settings: Sequence[Setting]) -> str:
     model, times = _shared(settings[0]), settings[0].runs[0].times
-    highest = min(1.0, round(_BEYOND * max(setting.base_rate for setting in settings), 2))
+    highest = min(1.0, round(_BEYOND * max(setting.params["active_fraction"] for setting in settings), 2))
     sweep = {"active_fraction": [*FRACTIONS, highest] if highest > FRACTIONS[-1] else FRACTIONS}
     if model.get("temperature"):
         temperature = model.pop("temperature")
@@ -72,7 +73,8 @@ def _study(settings: Sequence[Setting]) -> str:
         "frames": FRAMES,
         "frame_interval": max(float(f"{interval:.6g}"), SHORTEST_INTERVAL),
     }
-    return _table("[model]", {**model, "n": PARTICLES}) + _table("[[sweep]]", sweep) + _table("[run]", run)
+    n = settings[0].runs[0].n if model["diameters"] else PARTICLES  # A file lists just so many.
+    return _table("[model]", {**model, "n": n}) + _table("[[sweep]]", sweep) + _table("[run]", run)
 
 
 def _table(header: str, values: Mapping[str, Any]) -> str:

@@ -18,10 +18,16 @@ from hpcsim.models import KobAndersen, Yukawa
 TARGETS = [("HPCSIM_TARGET", ""), ("CXX", "clang++")]  # the first has portable code only
 if platform.machine() == "x86_64" and backends.get("cpu").width > 8:
     TARGETS.append(("HPCSIM_TARGET", "-march=x86-64-v3"))
+ADDITIONS = {"tumble_rate": 40, "chirality": 3, "polydispersity": 0.1, "walls": "y", "external": "abs(x - 5)"}
+MODELS = {
+    "Y": Yukawa(n=301, f=4),
+    "K3": KobAndersen(n=403, dim=3),
+    "additions": Yukawa(n=301, f=9, **ADDITIONS),
+}
 
 
 @pytest.mark.parametrize("target", TARGETS, ids="=".join)
-@pytest.mark.parametrize("model", [Yukawa(n=301, f=4), KobAndersen(n=403, dim=3)], ids=["Y", "K3"])
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 def test_every_width_follows_the_same_trajectory(model, target, monkeypatch):
     need(target[0] != "CXX" or shutil.which(target[1]), f"needs {target[1]}")
     spec = RunSpec.create(model, 1, 0, 0, 1)
