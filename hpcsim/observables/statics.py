@@ -30,13 +30,16 @@ def first_moment(average: Average) -> float:
 def susceptibility(average: Average) -> float:
     """N times the variance, from the first two moments."""
     first, second = average.mean[:2]
-    return average.run.n * (second - first**2)
+    return in_view(average.run) * (second - first**2)
+
+
+def in_view(run: Run, frame: int = 0) -> int:
+    """The number of particles. In an open window, some rows are those of particles that are elsewhere."""
+    return run.n if run.periodic_axes.all() else int(np.isfinite(run.positions[frame]).all(axis=1).sum())
 
 
 def density(run: Run, frame: int = 0) -> float:
-    """The particles that are in view, over the volume."""
-    present = int(np.isfinite(run.positions[frame]).all(axis=1).sum())
-    return max(present, 1) / float(run.boxes[frame].prod())
+    return max(in_view(run, frame), 1) / float(run.boxes[frame].prod())
 
 
 def mean_spacing(run: Run) -> float:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcsim.observables.definition import Average, Observable
+from hpcsim.observables.definition import Average, Observable, PerFrame
 from hpcsim.observables.lags import nearest_index
 from hpcsim.observables.options import Options
 from hpcsim.observables.tally import Floats, Tally, influences, mean_of
@@ -23,7 +23,7 @@ from hpcsim.trajectory import Run
 _ENOUGH = 8  # independent samples for an estimate to be trusted. So many replicas alone give the error.
 _BY_CHANCE = 0.15  # how often a coarser estimate adds something although there is nothing to add
 _ONE_SIGMA = 0.841345  # the normal distribution at 1
-_SAME_POINT = 0.05  # of the gap between abscissae, by which those of two replicas may differ
+_SAME_BIN, _SAME_LAG = 0.5, 0.05  # of the gap between a curve's points, by which two replicas' may differ
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class _Variance:
 
 def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options: Options) -> Estimate:
     """The observable of all replicas' samples together. `run` is one of them."""
-    tallies = _aligned(tallies)
+    tallies = _aligned(tallies, _SAME_BIN if isinstance(observable.sampler, PerFrame) else _SAME_LAG)
     total, x = np.sum([tally.in_time.sum(axis=0) for tally in tallies], axis=0), tallies[0].x
 
     def value_of(mean: Floats) -> Floats:
@@ -132,7 +132,7 @@ def _in_time(replicas: Sequence[Floats]) -> _Variance:
     )
 
 
-def _aligned(tallies: Sequence[Tally]) -> Sequence[Tally]:
+def _aligned(tallies: Sequence[Tally], tolerance: float) -> Sequence[Tally]:
     """Curves over one abscissa, which has the points of them all."""
     if tallies[0].x is None or all(np.array_equal(tally.x, tallies[0].x) for tally in tallies):
         return tallies
@@ -140,7 +140,7 @@ def _aligned(tallies: Sequence[Tally]) -> Sequence[Tally]:
     for tally in tallies:
         gaps = np.gradient(x) if len(x) > 1 else np.abs(x)
         nearest = nearest_index(x, tally.x)
-        x = np.union1d(x, tally.x[np.abs(x[nearest] - tally.x) > _SAME_POINT * gaps[nearest]])
+        x = np.union1d(x, tally.x[np.abs(x[nearest] - tally.x) > tolerance * gaps[nearest]])
 
     def spread(parts: Floats, own: Floats) -> Floats:
         wider = np.zeros((*parts.shape[:2], len(x), *parts.shape[3:]))

@@ -5,6 +5,7 @@ import pytest
 from walkers import brownian, correlated, with_energy
 
 import hpcsim
+from hpcsim.trajectory import ArrayRun
 
 pytestmark = pytest.mark.filterwarnings("ignore:Runs were still changing")
 
@@ -43,6 +44,17 @@ def test_displacements_in_one_run():
     assert_two_in_three(last, "diffusion", 1)
     assert_two_in_three(last, "relaxation_time", 1 / 16)
     assert_two_in_three(last, "msd", 4 * last["t"])
+
+
+def test_displacements_that_the_whole_box_shares():
+    """A shear wave whose amplitude diffuses moves every group alike, so their scatter alone misses it."""
+    rng, runs = np.random.default_rng(7), []
+    for k in range(100):
+        free = brownian(rng, np.arange(41), 64)
+        paths, amplitudes = free.unwrapped[:], rng.normal(size=(41, 2)).cumsum(axis=0)
+        paths[..., 0] += np.real((amplitudes @ [1, 1j])[:, None] * np.exp(2j * np.pi * paths[0, :, 1] / 8))
+        runs.append(ArrayRun.from_unwrapped(paths, free.box, params={"trial": k}))
+    assert_two_in_three(hpcsim.measure(runs, "diffusion"), "diffusion", 1.25)
 
 
 def test_one_number_for_each_replica_gives_students_interval():

@@ -188,6 +188,32 @@ def test_imported_data_keeps_its_labels_as_text_and_its_sizes_apart(tmp_path):
     assert set(curve["t_parameter"]) == {20} and set(curve["t"]) == {1, 2}
 
 
+def test_camera_fields_with_other_counts_and_lengths_are_pooled():
+    rng, runs = np.random.default_rng(2), []
+    for present, frames in ((200, 2), (190, 12), (210, 12)):
+        positions = rng.uniform(0, 30, (frames, 400, 2))
+        positions[:, present:] = np.nan
+        runs.append(
+            ArrayRun(positions, [30, 30], periodic=False, observables={"energy": np.arange(frames) % 2})
+        )
+    table = hpcsim.measure(runs, ["radial_distribution", "diffusion", "energy_fluctuation"], bins=20)
+    assert len(table) == 20 and set(table["replicas"]) == {3}
+    assert (np.abs(table["radial_distribution"] - 1) < 5 * table["radial_distribution_error"]).all()
+    assert abs(table["diffusion"][0]) < 5 * table["diffusion_error"][0]
+    assert table["energy_fluctuation"][0] == pytest.approx(200 / 4)
+
+
+def test_a_file_that_is_imported_again_with_another_clock_is_measured_again(tmp_path):
+    paths = brownian(np.random.default_rng(3), np.arange(8), 30).unwrapped[:]
+    for name, interval in (("first", 1), ("second", 2)):
+        store.add_runs(
+            tmp_path / name, [ArrayRun.from_unwrapped(paths, [6, 6], times=interval * np.arange(8))]
+        )
+    first = hpcsim.measure(tmp_path / "first", "diffusion")["diffusion"][0]
+    shutil.copytree(tmp_path / "first/cache", tmp_path / "second/cache")
+    assert hpcsim.measure(tmp_path / "second", "diffusion")["diffusion"][0] == pytest.approx(first / 2)
+
+
 def test_a_run_that_does_not_suit_leaves_a_gap_with_its_reason():
     rng = np.random.default_rng(1)
     table = hpcsim.measure([brownian(rng, np.arange(5), 30, dim) for dim in (2, 3)])
