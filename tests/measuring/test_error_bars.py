@@ -16,11 +16,11 @@ def assert_two_in_three(table, name, exact):
     assert abs(share - 0.683) < 0.04 + 3 * np.sqrt(0.683 * 0.317 / len(table)), (name, share)
 
 
-@pytest.mark.parametrize("lengths", [[800], [400, 400], [200, 800, 400], [100] * 8], ids=str)
+@pytest.mark.parametrize("lengths", [[2048], [1024, 1024], [512, 1024, 256], [256] * 8], ids=str)
 def test_series_that_are_correlated_in_time(lengths):
     rng = np.random.default_rng(len(lengths))
     runs = [
-        with_energy(correlated(rng, frames, 10), params={"trial": k})
+        with_energy(correlated(rng, frames, 64), params={"trial": k})
         for k in range(200)
         for frames in lengths
     ]
@@ -47,14 +47,14 @@ def test_displacements_in_one_run():
 
 
 def test_displacements_that_the_whole_box_shares():
-    """A shear wave whose amplitude diffuses moves every group alike, so their scatter alone misses it."""
+    """Two halves that slide past each other move every group as far, so their scatter alone misses it."""
     rng, runs = np.random.default_rng(7), []
-    for k in range(100):
+    for k in range(200):
         free = brownian(rng, np.arange(41), 64)
-        paths, amplitudes = free.unwrapped[:], rng.normal(size=(41, 2)).cumsum(axis=0)
-        paths[..., 0] += np.real((amplitudes @ [1, 1j])[:, None] * np.exp(2j * np.pi * paths[0, :, 1] / 8))
+        paths, amplitudes = free.unwrapped[:], rng.normal(0, 2, (41, 1)).cumsum(axis=0)
+        paths[..., 0] += amplitudes * np.sign(paths[0, :, 1] - np.median(paths[0, :, 1]))
         runs.append(ArrayRun.from_unwrapped(paths, free.box, params={"trial": k}))
-    assert_two_in_three(hpcsim.measure(runs, "diffusion"), "diffusion", 1.25)
+    assert_two_in_three(hpcsim.measure(runs, "diffusion"), "diffusion", 2)
 
 
 def test_one_number_for_each_replica_gives_students_interval():
