@@ -2,7 +2,9 @@
 
 import base64
 import contextlib
+import itertools
 import os
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,23 +77,16 @@ def write_gif(path: Path, frames: Iterator[np.ndarray], fps: float) -> None:
 
 def write_mp4(path: Path, frames: Iterator[np.ndarray], fps: float) -> None:
     first = next(frames)
-    encoder = require("imageio_ffmpeg", extra="movies").write_frames(
-        str(path.absolute()),
-        (first.shape[1], first.shape[0]),
-        pix_fmt_in="rgba",
-        fps=fps,
-        quality=None,
-        macro_block_size=2,
-        ffmpeg_log_level="error",
-        output_params=["-f", "mp4", "-preset", "veryfast", "-crf", "21", "-movflags", "+faststart"],
-    )
-    with contextlib.closing(encoder):
-        encoder.send(None)
-        encoder.send(first)
-        for pixels in frames:
-            encoder.send(pixels)
-    if not path.exists() or not path.stat().st_size:
-        raise DataError(f"FFmpeg could not write a movie into {path.parent}.")
+    height, width, _ = first.shape
+    source = f"-f rawvideo -pix_fmt rgba -s {width}x{height} -r {fps} -i pipe:"
+    coding = "-c:v libx264 -pix_fmt yuv420p -preset veryfast -crf 21 -movflags +faststart -f mp4"
+    program = require("imageio_ffmpeg", extra="movies").get_ffmpeg_exe()
+    command = [program, "-y", "-loglevel", "error", *source.split(), *coding.split(), f"file:{path}"]
+    with contextlib.suppress(BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
+        assert encoder.stdin
+        encoder.stdin.writelines(pixels.data for pixels in itertools.chain([first], frames))
+    if encoder.wait():
+        raise DataError(f"FFmpeg could not write the movie into {path.parent}. Its reason is printed above.")
 
 
 WRITERS = {".gif": write_gif, ".mp4": write_mp4}

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 from matplotlib.figure import Figure
@@ -37,6 +37,10 @@ def _image(figure: Figure | None) -> str:
     return f'<img src="data:image/png;base64,{content}" alt="figure" width="{width}" style="max-width: 100%">'
 
 
+def _listed(params: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {spelled(value)}" for name, value in params.items() if value != "")
+
+
 def of_run(run: Run) -> str:
     """What the run holds, beside its last frame."""
     sides = [
@@ -52,7 +56,7 @@ def of_run(run: Run) -> str:
         "Box": f"{edges}, {by_axis if len(set(sides)) > 1 else sides[0]}",
         "Frames": f"{run.frames:,}" + (f", from t = {times[0]:g} to {times[-1]:g}" if run.frames else ""),
         "Holds": ", ".join((*stored, *run.observables)),
-        "Parameters": ", ".join(f"{name} = {spelled(value)}" for name, value in run.params.items()),
+        "Parameters": _listed(run.params),
     }
     return card(run.name, facts.items(), figure=show(run) if run.frames and run.n else None)
 
@@ -64,13 +68,13 @@ def of_dataset(dataset: Dataset) -> str:
         for name, value in {**run.params, "replica": run.replica}.items():
             values.setdefault(name, {})[repr(value)] = value
     swept = {name: values_of(list(found.values())) for name, found in values.items() if len(found) > 1}
-    fixed = [f"{name} = {spelled(*found.values())}" for name, found in values.items() if len(found) == 1]
+    fixed = {name: next(iter(found.values())) for name, found in values.items() if len(found) == 1}
     facts = [
         ("Runs", f"{len(dataset):,}, with {sum(run.frames for run in dataset):,} frames"),
         ("State", "" if dataset.finished else "unfinished"),
         ("Failed", "; ".join(dataset.failed)),
         ("Lost", "; ".join(dataset.lost)),
         *swept.items(),
-        ("Fixed", ", ".join(fixed)),
+        ("Fixed", _listed(fixed)),
     ]
     return card(str(dataset.path), facts)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from hpcsim.engine import Simulation
 from hpcsim.errors import InputError, require_installed
 from hpcsim.files import replacing, user_path
 from hpcsim.formats.choosing import Source, is_dataset, runs_of
 from hpcsim.formats.options import select_frames
-from hpcsim.trajectory import Run
+from hpcsim.trajectory import ArrayRun, Run
 from hpcsim.views import movies
 from hpcsim.views.colours import Colour, Colouring, colouring_of
 from hpcsim.views.frames import Scene
@@ -46,10 +47,10 @@ def show(
 ) -> Figure | movies.Movie:
     """Draw particles to scale: a snapshot, which is returned as a Matplotlib figure, or a movie.
 
-    `source` is a run or a list of runs; a data set, of which each state point that matches `where` gets a
-    panel; or what `hpcsim.read` takes, with its `options`. `output` ends in .png, .pdf or .svg for a snapshot
-    and in .gif or .mp4 for a movie. `frames` defaults to the last for a snapshot, and for a movie to all, or
-    to 300 or fewer at an even stride.
+    `source` is a run, a list of runs or a `Simulation`; a data set, of which each state point that matches
+    `where` gets a panel; or what `hpcsim.read` takes, with its `options`. `output` ends in .png, .pdf or .svg
+    for a snapshot and in .gif or .mp4 for a movie. `frames` defaults to the last for a snapshot, and for a
+    movie to all, or to 300 or fewer at an even stride.
 
     `color` is species, activity, heading, order, orientation, defects or density; a number for each particle;
     a function of a run and a frame that gives those; or `mlrun.colouring(model)`. By default it is activity
@@ -61,6 +62,7 @@ def show(
     for name, value, (low, high) in (("fps", fps, _FPS), ("dpi", dpi, _DPI)):
         if value is not None and not low <= value <= high:
             raise InputError(f"{name} must lie between {low} and {high}, not {value:g}.")
+    source = _present(source) if isinstance(source, Simulation) else source
     runs = runs_of(source, where or {}, options)
     runs = _first_replicas(runs) if is_dataset(source) and "replica" not in (where or {}) else runs
     chosen = [_frames(run, frames, movie=bool(write)) for run in runs]
@@ -95,6 +97,23 @@ def _checked(path: Path, overwrite: bool) -> Path:
     if suffix == ".mp4":
         require_installed("imageio_ffmpeg", extra="movies")
     return path
+
+
+def _present(simulation: Simulation) -> Run:
+    """Its present state, as a run of one frame."""
+    model = simulation.model
+    run = ArrayRun(
+        simulation.positions[None],
+        simulation.box,
+        times=[simulation.time],
+        types=simulation.types,
+        active=simulation.active,
+        headings=simulation.headings[None],
+        periodic=[axis not in model.wall_axes for axis in range(model.dim)],
+        name="the simulation",
+    )
+    run.model, run.walls, run.diameters = model, model.wall_axes, simulation.diameters
+    return run
 
 
 def _first_replicas(runs: list[Run]) -> list[Run]:

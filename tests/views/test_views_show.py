@@ -136,6 +136,22 @@ def test_an_mp4_shows_each_frame(tmp_path):
     assert np.diff(places) == pytest.approx([0.15 * width] * 4, rel=0.1)
 
 
+def test_a_movie_that_ffmpeg_gives_up_on_replaces_nothing(tmp_path, monkeypatch):
+    need_module("imageio_ffmpeg")
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", "false")
+    (tmp_path / "a.mp4").write_text("mine")
+    with pytest.raises(hpcsim.errors.DataError, match="FFmpeg"):
+        hpcsim.show(crossing(5), tmp_path / "a.mp4", overwrite=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_simulation_is_shown_as_it_stands():
+    simulation = hpcsim.Simulation(hpcsim.models.Yukawa(n=100, f=4))
+    simulation.advance(10)
+    centres = hpcsim.show(simulation, color="heading").axes[0].collections[0].get_offsets()
+    assert set(map(tuple, simulation.positions.tolist())) <= set(map(tuple, centres.tolist()))
+
+
 def test_a_longer_movie_takes_no_more_memory(tmp_path):
     peaks = []
     for frames in (2, 4, 40):  # The first warms the caches.
