@@ -15,7 +15,7 @@ PINS = $(if $(filter cuda12,$(GPU)),sed 's/^torch==.*/torch==2.10.0/',cat) const
 INSTALL = $(PINS) && $(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt --editable
 PACKAGING := pyproject.toml setup.py constraints.txt
 
-.PHONY: demo test lint install install-dev
+.PHONY: demo test lint docs install install-dev
 
 demo: install
 	$(BIN)/hpcsim run melting-quick -o "$(OUT)/melting-quick"
@@ -31,6 +31,9 @@ lint: install-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: install-dev
+	$(BIN)/mkdocs build --site-dir "$(OUT)/manual"
+
 install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev
 
@@ -41,7 +44,7 @@ $(VENV)/.installed: $(PACKAGING) | $(BIN)/python
 
 $(VENV)/.installed-dev: $(PACKAGING) | $(BIN)/python
 	@echo "Installing into $(VENV); this takes a few minutes."
-	$(INSTALL) ".[$(call extras,networks movies test lint $(if $(GPU),,nvrtc))]"
+	$(INSTALL) ".[$(call extras,networks movies test lint docs $(if $(GPU),,nvrtc))]"
 	@touch $(VENV)/.installed $@
 
 $(BIN)/python:

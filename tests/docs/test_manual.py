@@ -1,0 +1,32 @@
+"""The manual builds as a site with no warning, and its notebook runs."""
+
+import subprocess
+import sys
+
+import launch
+from needs import need_module
+
+SMALLER = {"n = 576": "n = 144", "tolerance = 0.05": "tolerance = 0.15"}
+
+
+def test_the_site_builds_with_its_reference(tmp_path):
+    need_module("mkdocs")
+    build = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+    process = subprocess.run(build, cwd=launch.ROOT, env=launch.environment(), capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
+    expected = {"commands": "--overwrite", "settings": "frame_interval", "python": 'id="hpcsim.show"'}
+    for page, text in expected.items():
+        assert text in (tmp_path / f"reference-{page}.html").read_text(encoding="utf-8")
+
+
+def test_the_notebook_runs_at_a_small_size(tmp_path, monkeypatch):
+    notebook = need_module("nbformat").read(launch.ROOT / "docs" / "melting.ipynb", as_version=4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for large, small in SMALLER.items():
+        assert large in cells[0].source
+        cells[0].source = cells[0].source.replace(large, small)
+    monkeypatch.setenv("PYTHONPATH", launch.environment()["PYTHONPATH"])
+    need_module("nbclient").execute(notebook, cwd=str(tmp_path))
+    for cell in cells:
+        assert {"text/html", "image/png"} & cell.outputs[-1].data.keys(), cell.source
+    assert (tmp_path / "out" / "notebook" / "melting.pdf").is_file()
