@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,11 @@ def matching(dataset: Dataset, where: Mapping[str, Any]) -> list[Run]:
         raise InputError(f"No run in {dataset.path} has frames yet.")
     for name, wanted in where.items():
         if not (narrower := dataset.select(**{name: wanted})):
-            values = dict.fromkeys(label_of(run, name) for run in dataset)
-            listed = [f"{value:.12g}" if isinstance(value, float) else str(value) for value in values]
+            values = {label_of(run, name) for run in dataset}
+            rising = sorted(
+                values, key=lambda value: (0, value) if isinstance(value, Real) else (1, str(value))
+            )
+            listed = [f"{value:.12g}" if isinstance(value, float) else str(value) for value in rising]
             choices = ", ".join(listed[:_MOST_LISTED]) + ", ..." * (len(listed) > _MOST_LISTED)
             raise InputError(f"No run in {dataset.path} matches. {name} is one of {choices}.")
         dataset = narrower

@@ -12,6 +12,7 @@ import numpy as np
 from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.files import replacing, user_path
+from hpcsim.formats.choosing import matching
 from hpcsim.formats.options import select_frames
 from hpcsim.formats.writers import Snapshot, write_gsd, write_xyz
 from hpcsim.store import Dataset, disk
@@ -39,11 +40,7 @@ def export(
         runs, folder = [source], Path()
     else:
         dataset = Dataset(source)
-        runs, folder = list(dataset.select(**where or {})), dataset.path / "export"
-        if not runs:
-            have = {name: sorted({str(_label(run, name)) for run in dataset}) for name in where or {}}
-            choices = "".join(f" {name} is one of {', '.join(found)}." for name, found in have.items())
-            raise InputError(f"No run in {source} {'matches' if where else 'has frames yet'}.{choices}")
+        runs, folder = matching(dataset, where or {}), dataset.path / "export"
     paths = _paths(runs, folder if output is None else user_path(output), format and format.lower())
     if not overwrite and (taken := [path for path in paths if path.exists()]):
         raise InputError(f"{taken[0]} exists. Choose another name, or pass overwrite (--overwrite).")
@@ -60,10 +57,6 @@ def _least_bytes(run: Run, chosen: np.ndarray, wanted: list[str]) -> int:
     """Four bytes a number. Camera data counts as nothing, since most of its places may be gaps."""
     columns = 3 * (1 + (run.images is not None) + (run.headings is not None)) + len(wanted)
     return 4 * columns * run.n * len(chosen) if run.periodic_axes.any() else 0
-
-
-def _label(run: Run, name: str) -> Any:
-    return run.replica if name == "replica" else run.params.get(name)
 
 
 def _paths(runs: list[Run], output: Path, format: str | None) -> list[Path]:

@@ -23,6 +23,7 @@ from hpcsim.views.style import COLUMN, PAGE, StyledFigure
 
 _HEIGHTS = {1: 2.0, 2: 2.0, 3: 1.4}  # of a panel, in inches, by the number of columns
 _BAR, _BAR_GAP = 0.09, 0.07  # inches
+_LOWEST = 0.7  # inches: the room of a long, thin picture, which its colour bar needs
 _SCREEN_DPI = 200
 
 
@@ -116,7 +117,8 @@ class Plot:
     def _wanted_height(self) -> float:
         if not self._pictures:
             return self._height
-        return min(self._height, max(self._inches(axes)[0] * axes.get_data_ratio() for axes in self._axes))
+        to_scale = max(self._inches(axes)[0] * axes.get_data_ratio() for axes in self._axes)
+        return min(self._height, max(to_scale, _LOWEST))
 
     def _fit_height(self) -> bool:
         """Whether the figure's height had to change."""
@@ -170,8 +172,8 @@ def _beside(axes: Axes) -> Callable[..., Bbox]:
     """Places a colour bar of a fixed width to the right of these axes, wherever the layout puts them."""
 
     def place(*_: Any) -> Bbox:
-        room, inch = axes.get_position(), 1 / axes.figure.get_figwidth()
-        return Bbox.from_bounds(room.x1 + _BAR_GAP * inch, room.y0, _BAR * inch, room.height)
+        room, inch = axes.get_position(original=True), 1 / axes.figure.get_figwidth()
+        return Bbox.from_bounds(axes.get_position().x1 + _BAR_GAP * inch, room.y0, _BAR * inch, room.height)
 
     return place
 

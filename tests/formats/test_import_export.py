@@ -137,7 +137,7 @@ def test_camera_data_is_exported_without_its_gaps(tmp_path):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (("--where", "gamma=3"), "gamma is one of 100, 2.5"),
+        (("--where", "gamma=3"), "gamma is one of 2.5, 100"),
         (("--where", "gama=100"), "gamma"),
         (("--where", "gamma"), "NAME=VALUE"),
         (("--where", "gamma=100", "-o", "a.gsd"), "2 runs match"),

@@ -109,6 +109,14 @@ def test_every_feature_set_applies_to_a_new_run(features, models):
     assert prediction.out_of_domain.mean() < 0.01
 
 
+def test_pseudo_static_colours_come_from_the_window_that_ends_at_the_frame(models):
+    run, model = made_up(9, frames=8), models["pseudo-static"]
+    for frame, window in ((7, "2:"), (1, ":6")):
+        prediction = mlrun.predict(model, run, frames=window)
+        expected = prediction.probability[prediction["frame"] == frame]
+        np.testing.assert_allclose(mlrun.colouring(model).of(run, frame), expected, rtol=1e-5)
+
+
 def test_pseudo_static_answers_follow_tracks_with_gaps(models, tmp_path):
     run = made_up(9, frames=9)
     centre = np.argsort(np.linalg.norm(run.positions[0] - run.box / 2, axis=1))

@@ -118,6 +118,12 @@ def test_long_names_stay_within_their_panels():
     assert faults(figure) == []
 
 
+@pytest.mark.parametrize("box", [(500, 2), (2, 500)])
+def test_a_narrow_channel_fits(box):
+    run = ArrayRun(np.random.default_rng(0).random((1, 500, 2)) * box, box)
+    assert faults(hpcsim.show(run, color="order")) == []
+
+
 def test_a_gif_shows_each_frame_alone_at_its_pace(tmp_path):
     movie = hpcsim.show(crossing(5), tmp_path / "a.gif", diameter=2, fps=10, dpi=60)
     with Image.open(movie) as gif:
