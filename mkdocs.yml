@@ -54,6 +54,7 @@ nav:
       - measuring.md
       - showing.md
       - converging.md
+      - maps.md
       - predict.md
       - report.md
       - import-export.md
@@ -68,6 +69,7 @@ nav:
       - melting-images.md
       - mixture.md
   - Validation:
+      - validation.md
       - results-melting.md
       - results-hexatic.md
       - results-mixture.md
