@@ -86,18 +86,24 @@ def _size_distribution(frames: Snapshots) -> Floats:
         return found / sizes.sum(axis=1, keepdims=True) / np.diff(edges)
 
 
+def _short_intervals(run: Run) -> Floats:
+    """The time from each frame to the next; NaN unless about the shortest, as velocities depend on it."""
+    intervals = np.append(np.diff(run.times), np.inf)
+    return np.where(intervals < 1.5 * intervals.min(), intervals, np.nan)
+
+
 def _velocity_products(frames: Snapshots) -> Floats:
     """(frames, bins, 2): the mean of v_i . v_j in each bin, beside that of v^2.
 
-    Velocities are taken over the run's shortest interval, so a frame before a longer one has none.
-    They are relative to the box, which may grow, and to the mean of all particles.
+    Velocities are relative to the box, which may grow, and to the mean of all particles.
     """
     run, now = frames.run, frames.numbers
-    later, intervals = np.minimum(now + 1, run.frames - 1), np.append(np.diff(run.times), np.inf)
+    if "short intervals" not in frames.series:
+        frames.series["short intervals"] = _short_intervals(run)
+    later = np.minimum(now + 1, run.frames - 1)
     boxes = frames.boxes[:, None]
     moved = run.unwrapped[later] * (boxes / run.boxes[later, None]) - run.unwrapped[now]
-    durations = np.where(intervals[now] < 1.5 * intervals.min(), intervals[now], np.nan)
-    velocities = moved / durations[:, None, None]
+    velocities = moved / frames.series["short intervals"][now, None, None]
     velocities -= over_particles(velocities)[:, None]
     products = frames.apply(structure.correlation, velocities, *long_bins(run, frames.options))[1]
     squares = over_particles((velocities**2).sum(axis=2))
