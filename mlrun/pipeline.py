@@ -36,6 +36,7 @@ class Found(dict[str, Any]):
         return {"text/plain": "\n".join(lines), "text/html": notebook.of_results(self, lines)}
 
 
+@stopping.listening()
 def run(
     study: str | Path | Study,
     output: str | Path,

@@ -20,14 +20,8 @@ from hpcsim.study import Study
 from hpcsim.sweep import balance, preparation, room
 from hpcsim.sweep.advancing import advance
 from hpcsim.sweep.progress import Progress
-from hpcsim.sweep.stopping import StopRequest
+from hpcsim.sweep.stopping import StopRequest, Unfinished
 from hpcsim.sweep.wording import counted, first_few
-
-
-class Unfinished(HpcsimError):
-    """A signal stopped the sweep. All work is committed, and the same call resumes it."""
-
-    exit_status = 75  # EX_TEMPFAIL
 
 
 def simulate(

@@ -13,8 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hpcsim.parallel import World
-from hpcsim.sweep import Unfinished
-from hpcsim.sweep.stopping import StopRequest
+from hpcsim.sweep.stopping import StopRequest, Unfinished
 
 
 @dataclass
@@ -29,7 +28,10 @@ abandoned = threading.Event()  # Only the main thread hears Ctrl-C. This passes 
 
 @contextmanager
 def listening() -> Iterator[None]:
-    """Within this, the signals end no process, and `check` raises instead."""
+    """Within this, the signals end no process, and `check` raises instead. Nested calls are one turn."""
+    if turn.request:
+        yield
+        return
     with StopRequest() as request:
         turn.request, turn.saved = request, False
         try:
@@ -47,8 +49,8 @@ def take_over(saved: bool, number: int) -> None:
     """Count a worker process's progress and signal as this one's."""
     if saved:
         turn.saved = True
-    if turn.request and number:
-        turn.request.signal = number
+    if turn.request:
+        turn.request.record(number)
 
 
 def due() -> bool:
@@ -61,7 +63,7 @@ def check(world: World) -> None:
     signals, saved = zip(*world.allgather((received(), turn.saved)), strict=True)
     if _stops(max(signals), any(saved)):
         raise Unfinished(
-            f"Stopped by {signal.Signals(max(signals)).name}. What was learnt so far is saved. "
+            f"Stopped by {signal.Signals(max(signals)).name}. The work so far is saved. "
             "The same command resumes."
         )
 

@@ -20,6 +20,7 @@ from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.sweep.preparation import study_for
 from hpcsim.trajectory import Run
+from mlrun.data import stopping
 from mlrun.data.sharing import say
 from mlrun.phases import change, sweeps
 from mlrun.phases.verdict import verdict
@@ -92,6 +93,7 @@ class _Rounds:
         self.particle_steps = self.asked.particle_steps
 
 
+@stopping.listening()
 def refine(
     study: str | os.PathLike[str] | Study,
     output: str | os.PathLike[str],

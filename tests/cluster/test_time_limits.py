@@ -38,7 +38,7 @@ def test_a_network_that_is_warned_saves_its_training_and_resumes(slurm, tmp_path
     study.completes(simulate)
     study.wait_until_held(learn)
     slurm.run("scancel", "--batch", "--signal=USR1", learn)
-    assert slurm.requeued(learn) and "What was learnt so far is saved" in study.log, study.log
+    assert slurm.requeued(learn) and "The work so far is saved" in study.log, study.log
     assert not (study.out / "report.html").exists()
     study.release("training")
     slurm.restart_now(learn)
