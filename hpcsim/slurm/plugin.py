@@ -11,7 +11,10 @@ from hpcsim.slurm import commands
 
 def choose(library: launching.Library, site_default: str) -> str:
     """A site's default suits the site's own MPI. It knows nothing of one from pip or conda."""
-    return library.plugin if library.is_bundled or site_default in ("", "none", "(null)") else site_default
+    if library.is_bundled or site_default in ("", "none", "(null)"):
+        return library.plugin
+    speaks_only_pmix = library.name == "Open MPI" and int(library.version.partition(".")[0]) >= 5
+    return "pmix" if speaks_only_pmix and not site_default.startswith("pmix") else site_default
 
 
 def _site_default() -> str:

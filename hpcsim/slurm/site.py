@@ -20,6 +20,15 @@ from hpcsim.study.source import read_text
 
 STAGES = ("simulate", "learn")
 _SHORTEST_WORK = 120  # seconds; SLURM may send its warning a minute earlier than asked
+_GPU_REQUEST = re.compile(r"--gpus(-per-[a-z]+)?=|--(gres|tres-per-task)=(.*[,/:])?gpu\b")
+# Why a profile may not give these sbatch options.
+_RESERVED = {
+    "--array": "each copy of the job would do all of the work",
+    "--dependency": "submit itself orders the jobs",
+    "--job-name": "a second submit finds the first one's jobs by their names",
+    "--output": "the logs go to DIR/slurm",
+    "--signal": "the job sets its own, `warning` seconds before the time limit",
+}
 
 
 class Site(Strict):
@@ -47,6 +56,11 @@ class Site(Strict):
         """Ranks on each node."""
         return self.ranks_per_node or self.gpus_per_node or 1
 
+    @property
+    def has_gpus(self) -> bool:
+        """Many sites want GPUs asked for in their own way, such as by model, which takes `options`."""
+        return bool(self.gpus_per_node) or any(map(_GPU_REQUEST.match, self.options))
+
     @field_validator("partition", "account", "qos")
     @classmethod
     def _one_word(cls, value: str) -> str:
@@ -67,6 +81,8 @@ class Site(Strict):
         for option in options:
             if not (option.isprintable() and re.fullmatch(r"--[a-z-]+(=.+)?", option)):
                 raise ValueError(f'{option!r} must be one long sbatch option, such as "--constraint=a100"')
+            if why := _RESERVED.get(option.partition("=")[0]):
+                raise ValueError(f"{option!r} cannot be used: {why}")
         return options
 
     @field_validator("launcher")

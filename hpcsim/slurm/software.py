@@ -70,11 +70,11 @@ def refuse_what_it_lacks(software: Software, stage: str, site: Site, out: Path, 
     install = "In the hpcsim checkout, run: pip install"
     if site.nodes * site.ranks > 1 and not software.mpi:
         lack = f"has several ranks, but MPI does not load. {launching.GET_MPI}"
-    elif site.gpus_per_node and not software.cupy:
+    elif site.has_gpus and not software.cupy:
         lack = f'asks for GPUs, but CuPy is missing. {install} ".[cuda13]", or ".[cuda12]" for a V100'
     elif networks and not software.torch:
         lack = f'needs torch, which is missing. {install} ".[networks]"'
-    elif networks and site.gpus_per_node and not software.torch_has_cuda:
+    elif networks and site.has_gpus and not software.torch_has_cuda:
         lack = "asks for GPUs, but torch is a CPU build. Install a CUDA build, as pytorch.org describes."
     else:
         return

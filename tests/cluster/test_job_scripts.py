@@ -59,6 +59,8 @@ def test_own_profiles_are_found_by_name_and_stages_can_differ(tmp_path, monkeypa
         ('partiton = "a"', "did you mean 'partition'"),
         ('partition = "a\\necho"', "one word"),
         ('options = ["--comment=a\\necho"]', "one long sbatch option"),
+        ('options = ["--array=1-3"]', "all of the work"),
+        ('options = ["--job-name=mine"]', "by their names"),
         ("nodes = 0", "nodes = 0"),
         ('memory = "64"', "a unit"),
         ('time = "4h"', "04:00:00"),
@@ -74,6 +76,23 @@ def test_a_mistake_in_a_profile_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         hpcsim.submit("melting-quick", tmp_path / "out", site=tmp_path / "site.toml", dry_run=True)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "device"),
+    [
+        ("--gres=gpu:a100:4", "cuda"),
+        ("--gres=lscratch:10,gpu:1", "cuda"),
+        ("--gpus=1", "cuda"),
+        ("--gpus-per-node=h100:2", "cuda"),
+        ("--tres-per-task=gres/gpu:1", "cuda"),
+        ("--gres=lscratch:10", "cpu"),
+        ("--constraint=gpu", "cpu"),
+    ],
+)
+def test_gpus_that_are_asked_for_in_a_sites_own_way_are_used(tmp_path, option, device):
+    for job in hpcsim.submit("melting-quick", tmp_path, options=[option], dry_run=True):
+        assert f"HPCSIM_DEVICE={device}" in job.script
 
 
 def test_an_unknown_site_or_stage_is_explained(tmp_path):
@@ -149,6 +168,8 @@ def test_stages_with_other_resources_are_rehearsed_apart(tmp_path):
         ("MPICH", True, "pmix", "pmi2"),
         ("Open MPI", True, "pmi2", "pmix"),
         ("Open MPI", False, "none", "pmix"),
+        ("Open MPI", False, "pmi2", "pmix"),  # Version 5 would start each task alone.
+        ("Open MPI", False, "pmix_v4", "pmix_v4"),
         ("Intel MPI", False, "(null)", "pmi2"),
     ],
 )
