@@ -57,24 +57,28 @@ def queued(names: Sequence[str]) -> dict[str, int]:
 def sbatch(path: Path, script: str, after: int | None) -> int:
     """Save a script at `path`, and queue it with its log beside it."""
     path.write_bytes(os.fsencode(script))
-    # A variable beats a line of the script, and an argument beats both.
-    lines = (line for line in script.split("\n\n")[0].split("\n") if line.startswith("#SBATCH "))
-    options = [shlex.split(line)[1] for line in lines]
+    # An SBATCH_ variable beats a line of the script. So each line is repeated as an argument, which wins.
+    header = script.partition("\n\n")[0]
+    options = [shlex.split(line)[1] for line in header.split("\n") if line.startswith("#SBATCH ")]
     # SLURM expands % anywhere in a log's path, unless there is a backslash, which it takes as an escape.
     log = str(path.with_suffix(".log"))
     options.append("--output=" + (log.replace("\\", "\\\\") if "\\" in log else log.replace("%", "%%")))
     # If two submissions cross, `singleton` holds the second until the first has done the work.
     options.append("--dependency=singleton" if after is None else f"--dependency=afterok:{after},singleton")
-    return int(
-        run("sbatch", "--parsable", *options, path.name, cwd=path.parent).split()[-1].partition(";")[0]
-    )
+    printed = run("sbatch", "--parsable", *options, path.name, cwd=path.parent)
+    number, _, _cluster = printed.split()[-1].partition(";")  # A site's wrapper may print more before it.
+    return int(number)
 
 
 def refuse_if_hopeless(stage: str, number: int) -> None:
-    """By default SLURM accepts a job beyond its partition's limits, in case they are raised."""
-    reasons = run("squeue", "--all", "--noheader", "--states=all", f"--jobs={number}", "--format=%r").split()
-    if hopeless := set(reasons).intersection(_NEVER_STARTS):
+    """By default SLURM accepts a job beyond its partition's limits, in case they are raised.
+
+    For a job in several partitions it gives the reason of only one, and another may take the job.
+    """
+    row = run("squeue", "--all", "--noheader", "--states=all", f"--jobs={number}", "--format=%P %r")
+    partitions, _, reason = row.strip().partition(" ")
+    if reason in _NEVER_STARTS and "," not in partitions:
         raise HpcsimError(
             f"The {stage} job would never start: its time or size is beyond its partition's limits "
-            f"({min(hopeless)}), which `sinfo --long` lists.\n{_REFUSED}"
+            f"({reason}), which `sinfo --long` lists.\n{_REFUSED}"
         )

@@ -44,6 +44,15 @@ def test_a_job_that_is_bound_to_fail_is_not_queued(slurm, tmp_path, study, site,
     assert slurm.run("squeue", "--noheader").stdout == ""
 
 
+def test_a_job_that_one_of_its_partitions_allows_is_not_hopeless(slurm, tmp_path):
+    (job,) = Submission(slurm, tmp_path / "out", partition="closed,main", time="2-0").submit()
+    private_slurm.wait_for(lambda: slurm.field(job, "Reason") == "PartitionTimeLimit")  # that of main
+    judge = f"from hpcsim.slurm import commands; commands.refuse_if_hopeless('simulate', {job})"
+    process = slurm.run(sys.executable, "-c", judge, check=False)
+    slurm.run("scancel", job)
+    assert process.returncode == 0, process.stderr
+
+
 def test_a_missing_slurm_and_a_study_in_the_way_are_explained(slurm, tmp_path):
     study = Submission(slurm, tmp_path / "out")
     assert "login node" in slurm.run("env", f"PATH={tmp_path}", *study.command(), check=False).stderr
