@@ -28,7 +28,7 @@ seconds, late, ended = float(sys.argv[1]), sys.argv[2], sys.argv[3]
 watched = os.getppid()
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 if not select.select([0], [], [], seconds)[0]:
-    os.write(2, f"Error: {late}\\n".encode() if late else b"")
+    os.write(2, f"Error: {late}\\n".encode())
     os.kill(watched, signal.SIGKILL)
 elif ended:
     os.write(2, f"Error: {ended}\\n".encode())

@@ -16,6 +16,7 @@ from hpcsim.files import nearest_existing
 from hpcsim.store import sinks
 
 _LIMIT = 120.0  # seconds for a step that takes a few
+_GRACE = 10.0  # seconds more on the other ranks, whose end would take rank 0 along before it has spoken
 _STUDY = """
 [model]
 kind = "yukawa"
@@ -44,7 +45,7 @@ class Step:
         with parallel.abort_on_error():
             importlib.import_module(self.module)
             world.barrier()
-            with launching.watched(_LIMIT, late if world.is_root else ""):
+            with launching.watched(_LIMIT if world.is_root else _LIMIT + _GRACE, late):
                 return "ok", self.work(folder)
 
 

@@ -63,6 +63,17 @@ def test_ranks_report_once_and_see_parallel_hdf5(tmp_path, without_torch, mpio):
     assert not mpio or found["parallel HDF5"][0] == "ok"
 
 
+def test_a_step_that_hangs_ends_the_job_with_advice(tmp_path):
+    code = """
+import signal, sys
+from hpcsim.diagnosis import rehearsal
+rehearsal._LIMIT = 0.1
+rehearsal.Step("trial", (), "os", lambda _: signal.pause(), "Try this.").take(sys.argv[1])
+"""
+    process = launch.run(2, "-c", code, tmp_path)
+    assert process.returncode and "The trial did not finish within 0.1 s. Try this." in process.stderr
+
+
 def test_a_problem_on_other_ranks_is_named_once_and_its_rehearsal_is_left_out(tmp_path):
     broken = "import os; os.environ['CXX'] = 'c++' if os.environ['PMI_RANK'] == '0' else 'no-compiler'"
     code = f"{broken}; from hpcsim.__main__ import main; main()"
