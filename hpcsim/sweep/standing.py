@@ -59,7 +59,8 @@ class Status:
     def __str__(self) -> str:
         counts = self.counts
         states: list[RunState] = ["done", "running", "waiting", "failed"]
-        states += ["damaged"] if counts["damaged"] else []
+        if counts["damaged"]:
+            states.append("damaged")
         frames = sum(min(run.frames, run.wanted) for run in self.runs)
         lines = [
             f"Runs: {', '.join(f'{counts[state]:,} {state}' for state in states)}",
@@ -90,7 +91,8 @@ class Status:
             ],
         }
         for title, items in lists.items():
-            lines += [f"{title}:", *(f"  {item}" for item in first_few(items, 30))] if items else []
+            if items:
+                lines += [f"{title}:", *(f"  {item}" for item in first_few(items, 30))]
         return "\n".join(lines)
 
 
@@ -111,17 +113,25 @@ def status(path: str | os.PathLike[str]) -> Status:
         runs.append(_run_status(storage, commit, wanted, holder))
         if commit and runs[-1].state in ("running", "waiting"):
             cost_left += storage.entry.run_spec().cost_after(commit.step, wanted)
-        devices |= {device for _, device in commit.devices} if commit else set()
-    speed = last_speed(folder.path)
+        if commit:
+            devices |= {device for _, device in commit.devices}
     return Status(
         folder.path,
         tuple(runs),
         writer=str(holder) if holder else None,
-        seconds_left=cost_left / speed if speed else None if cost_left else 0.0,
+        seconds_left=_seconds_for(cost_left, folder.path),
         devices=tuple(sorted(devices)),
         absent=absent_files(folder),
         note=note_on_copy(folder),
     )
+
+
+def _seconds_for(cost: float, folder: Path) -> float | None:
+    """None if there is work, and no speed has been measured in this folder."""
+    if not cost:
+        return 0.0
+    speed = last_speed(folder)
+    return cost / speed if speed else None
 
 
 def _run_status(storage: RunStorage, commit: Commit | None, wanted: int, holder: Holder | None) -> RunStatus:
