@@ -13,7 +13,7 @@ struct alignas(16) StepSize {
   ForceGrid grid;
   float kick, last_kick, force_limit2, moved2;
   int halvings;
-  float per_length[DIM], unit[DIM], dt;
+  float dt, per_length[DIM], unit[DIM];  // in this order, the pair loop gets `unit` with one aligned load
   Swimmer swimmer;
   FN StepSize(const Run& run, int halvings)
       : key{run.key[0], run.key[1]}, grid(run.force_limit * (1 << halvings)), halvings(halvings), dt(run.dt / (1 << halvings)), swimmer(run, dt) {

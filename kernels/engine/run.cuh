@@ -104,7 +104,7 @@ struct Work {
   FN Point* now() const { return (Point*)(array<char, POINTS>() + opaque(side * launch.padded * (int)sizeof(Point))); }
   FN Point* next() const { return array<Point, POINTS>() + (side ^ 1) * launch.padded; }
   FN int* cell_start() const { return array<int, CELLS>(); }
-  FN u32* field(int row) const { return array<u32, FIELDS>() + row * launch.padded; }
+  FN u32* field(int row) const { return array<u32, FIELDS>() + row * (i64)launch.padded; }  // 64 bits: one addition a row
   FN const float* diameters() const { return (const float*)field(DIAMETER); }
   FN Point* anchor() const { return array<Point, ANCHORS>(); }  // positions when the lists were built
   FN int* count() const { return array<int, COUNTS>(); }
