@@ -41,59 +41,64 @@ FN void store(Point* p, const Points& value) {
 
 #else
 
-#define EVEN(l) (2 * l)
-#define ODD(l) (2 * l + 1)
-#define ZIP_LOW(l) (l / 2 + l % 2 * W)
-#define ZIP_HIGH(l) (ZIP_LOW(l) + W / 2)
+// Shuffles are cheapest within each quad of lanes. `unzip` and `zip` use only those, so the POINT_WORDS vectors of whole
+// points that they take and give are in the order of the quads: place k of vector v holds the point of lane_of(v, k).
+constexpr int POINTS_A_QUAD = 4 / POINT_WORDS, POINTS_A_VECTOR = W / POINT_WORDS;
+constexpr int lane_of(int v, int k) { return k / POINTS_A_QUAD * 4 + v * POINTS_A_QUAD + k % POINTS_A_QUAD; }
+
+// The lane in which `unzip` leaves the point l of W consecutive ones, and the reverse.
+constexpr int lane_of_point(int l) { return lane_of(l / POINTS_A_VECTOR, l % POINTS_A_VECTOR); }
+constexpr int point_of_lane(int l) { return l % 4 / POINTS_A_QUAD * POINTS_A_VECTOR + l / 4 * POINTS_A_QUAD + l % POINTS_A_QUAD; }
 
 #if DIM == 2
-FN Points unzip(const U* v) { return {{SHUFFLE(v[0], v[1], EVEN), SHUFFLE(v[0], v[1], ODD)}}; }
+FN Points unzip(const U* v) { return {{in_quads<0, 2, 4, 6>(v[0], v[1]), in_quads<1, 3, 5, 7>(v[0], v[1])}}; }
 
-template <class Index> FN Points gather(const Point* points, Index index) {
-  typedef double Pairs __attribute__((vector_size(4 * W)));
-#define FETCH(l) *(const double*)(points + index(l))
-  const U v[2] = {(U)Pairs{HALF_OF_LANES(FETCH, 0)}, (U)Pairs{HALF_OF_LANES(FETCH, (W / 2))}};
-  return unzip(v);
+FN void zip(const Points& p, U* v) {
+  v[0] = in_quads<0, 4, 1, 5>(p.x[0], p.x[1]);
+  v[1] = in_quads<2, 6, 3, 7>(p.x[0], p.x[1]);
 }
 
-FN void store(Point* p, const Points& value) {
-  at<U>(p) = SHUFFLE(value.x[0], value.x[1], ZIP_LOW);
-  at<U>(p + W / 2) = SHUFFLE(value.x[0], value.x[1], ZIP_HIGH);
+template <class Index> FN U fetch_points(const Point* points, int v, Index index) {
+  typedef double Pairs __attribute__((vector_size(4 * W)));
+#define FETCH(k) *(const double*)(points + index(lane_of(v, k)))
+  return (U)Pairs{HALF_OF_LANES(FETCH, 0)};
 }
 #else
 FN Points unzip(const U* v) {
-  const U xz[2] = {SHUFFLE(v[0], v[1], EVEN), SHUFFLE(v[2], v[3], EVEN)}, y[2] = {SHUFFLE(v[0], v[1], ODD), SHUFFLE(v[2], v[3], ODD)};
-  return {{SHUFFLE(xz[0], xz[1], EVEN), SHUFFLE(y[0], y[1], EVEN), SHUFFLE(xz[0], xz[1], ODD)}};
+  const U xy[2] = {in_quads<0, 4, 1, 5>(v[0], v[1]), in_quads<0, 4, 1, 5>(v[2], v[3])};
+  const U z[2] = {in_quads<2, 6, 3, 7>(v[0], v[1]), in_quads<2, 6, 3, 7>(v[2], v[3])};
+  return {{in_quads<0, 1, 4, 5>(xy[0], xy[1]), in_quads<2, 3, 6, 7>(xy[0], xy[1]), in_quads<0, 1, 4, 5>(z[0], z[1])}};
 }
+
+// The fourth word of a point, which nothing reads, repeats the third.
+FN void zip(const Points& p, U* v) {
+  const U xy[2] = {in_quads<0, 4, 1, 5>(p.x[0], p.x[1]), in_quads<2, 6, 3, 7>(p.x[0], p.x[1])};
+  v[0] = in_quads<0, 1, 4, 4>(xy[0], p.x[2]);
+  v[1] = in_quads<2, 3, 5, 5>(xy[0], p.x[2]);
+  v[2] = in_quads<0, 1, 6, 6>(xy[1], p.x[2]);
+  v[3] = in_quads<2, 3, 7, 7>(xy[1], p.x[2]);
+}
+
+template <class Index> FN U fetch_points(const Point* points, int v, Index index) {
+  return load_quads([&](int k) { return points + index(lane_of(v, k)); });
+}
+#endif
 
 template <class Index> FN Points gather(const Point* points, Index index) {
-  U v[4];
-  UNROLL for (int q = 0; q < 4; q++) {
-    auto fetch = [&](int k) { return (const float*)(points + index(q * (W / 4) + k)); };
-#if LANES == 16
-    __m512 four = _mm512_castps128_ps512(_mm_loadu_ps(fetch(0)));
-    four = _mm512_insertf32x4(four, _mm_loadu_ps(fetch(1)), 1);
-    four = _mm512_insertf32x4(four, _mm_loadu_ps(fetch(2)), 2);
-    v[q] = (U)_mm512_insertf32x4(four, _mm_loadu_ps(fetch(3)), 3);
-#elif LANES == 8
-    v[q] = (U)_mm256_loadu2_m128(fetch(1), fetch(0));
-#else
-    v[q] = *(const U*)fetch(0);
-#endif
-  }
-  return unzip(v);
+  U vectors[POINT_WORDS];
+  UNROLL for (int v = 0; v < POINT_WORDS; v++) vectors[v] = fetch_points(points, v, index);
+  return unzip(vectors);
 }
 
-FN void store(Point* p, const Points& value) {
-  const U xz[2] = {SHUFFLE(value.x[0], value.x[2], ZIP_LOW), SHUFFLE(value.x[0], value.x[2], ZIP_HIGH)};
-  const U y[2] = {SHUFFLE(value.x[1], U{}, ZIP_LOW), SHUFFLE(value.x[1], U{}, ZIP_HIGH)};
-  UNROLL for (int h = 0; h < 2; h++) {
-    at<U>(p + h * (W / 2)) = SHUFFLE(xz[h], y[h], ZIP_LOW);
-    at<U>(p + h * (W / 2) + W / 4) = SHUFFLE(xz[h], y[h], ZIP_HIGH);
-  }
+FN Points load(const Point* p) {
+  Points out = unzip((const U*)p);
+  AXES(d) out.x[d] = SHUFFLE(out.x[d], out.x[d], lane_of_point);
+  return out;
 }
-#endif
 
-FN Points load(const Point* p) { return unzip((const U*)p); }
+FN void store(Point* p, Points value) {
+  AXES(d) value.x[d] = SHUFFLE(value.x[d], value.x[d], point_of_lane);
+  zip(value, (U*)p);
+}
 
 #endif

@@ -1,4 +1,4 @@
-// The vocabulary of lanes.cuh on a CPU: portable vector extensions, with x86 instructions where they are faster.
+// The vocabulary of lanes.cuh on a CPU: portable vector extensions, with x86 and Arm instructions where they are faster.
 #pragma once
 #include "core/team.cuh"
 
@@ -42,6 +42,29 @@ typedef long long Wide __attribute__((vector_size(4 * W), aligned(4), may_alias)
 #define SHUFFLE(a, b, pattern) __builtin_shuffle(a, b, U{EACH_LANE(pattern)})
 #endif
 
+// The same shuffle in each quad, or group of four lanes. 0 to 3 stand for the lanes of a, and 4 to 7 for those of b.
+constexpr int lane_in_quads(int l, int choice) { return l / 4 * 4 + choice % 4 + choice / 4 * W; }
+template <int... CHOICE> FN U in_quads(U a, U b) {
+  constexpr int choice[] = {CHOICE...};
+#define CHOSEN(l) lane_in_quads(l, choice[l % 4])
+  return (U)SHUFFLE((F)a, (F)b, CHOSEN);  // x86 has more shuffles of floats than of integers
+}
+
+// Quad k takes the 16 bytes at address(k).
+template <class Address> FN U load_quads(Address address) {
+  auto quad = [&](int k) { return (const float*)address(k); };
+#if LANES == 16
+  __m512 quads = _mm512_castps128_ps512(_mm_loadu_ps(quad(0)));
+  quads = _mm512_insertf32x4(quads, _mm_loadu_ps(quad(1)), 1);
+  quads = _mm512_insertf32x4(quads, _mm_loadu_ps(quad(2)), 2);
+  return (U)_mm512_insertf32x4(quads, _mm_loadu_ps(quad(3)), 3);
+#elif LANES == 8
+  return (U)_mm256_loadu2_m128(quad(1), quad(0));
+#else
+  return *(const U*)quad(0);
+#endif
+}
+
 // A template argument loses its attributes, so they are put back.
 template <class V> struct Unaligned { typedef V Type __attribute__((aligned(2), may_alias)); };
 template <class V, class T> FN typename Unaligned<V>::Type& at(T* p) { return *(typename Unaligned<V>::Type*)p; }
@@ -74,7 +97,11 @@ FN I round_int(F a) { return (I)X86(cvtps_epi32)(a); }
 #else
 FN F minimum(F a, F b) { return a < b ? a : b; }
 FN F maximum(F a, F b) { return a > b ? a : b; }
+#ifdef __aarch64__
+FN I round_int(F a) { return vcvtnq_s32_f32(a); }
+#else
 FN I round_int(F a) { I r; UNROLL for (int l = 0; l < W; l++) r[l] = (int)__builtin_lrintf(a[l]); return r; }
+#endif
 #endif
 
 FN void mul_wide(U a, u32 b, U& high, U& low) {
@@ -83,6 +110,8 @@ FN void mul_wide(U a, u32 b, U& high, U& low) {
 #define ODD_LANES(l) (l | 1)
   const Wide factor = (Wide)(U{} + b), odd = (Wide)SHUFFLE(a, a, ODD_LANES);
   high = SHUFFLE((U)X86(mul_epu32)((Wide)a, factor), (U)X86(mul_epu32)(odd, factor), UPPER_HALVES);
+#elif defined(__aarch64__)
+  high = vuzp2q_u32((uint32x4_t)vmull_n_u32(vget_low_u32(a), b), (uint32x4_t)vmull_high_n_u32(a, b));
 #else
   UNROLL for (int l = 0; l < W; l++) high[l] = (u64)a[l] * b >> 32;
 #endif
@@ -97,6 +126,8 @@ FN F inv_sqrt(F a) {
   const F r = _mm256_rsqrt_ps(a);
 #endif
   return mul_add(-0.5f * r, mul_add(a * r, r, -1.f), r);
+#elif defined(__aarch64__)
+  return 1.f / vsqrtq_f32(a);
 #else
   UNROLL for (int l = 0; l < W; l++) a[l] = sqrtf(a[l]);
   return 1.f / a;
@@ -139,13 +170,16 @@ FN void turn(U a, F& c, F& s) {
   c = mul_add(-half_sin, half_sin, 1.f);
 }
 
-// One bit for each lane of a comparison's result.
+// The sign bit of each lane, which a comparison sets where it holds.
 FN u32 lane_bits(I mask) {
 #if LANES == 16
   return _mm512_movepi32_mask((Wide)mask);
 #elif LANES == 8
   return _mm256_movemask_ps((F)mask);
+#elif defined(__aarch64__)
+  return vaddvq_s32((mask >> 31) & I{1, 2, 4, 8});
 #else
+  mask >>= 31;
   return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
 #endif
 }
@@ -154,6 +188,12 @@ FN bool any_lane(I mask) { return lane_bits(mask); }
 FN int largest(I a) {
 #if LANES == 16
   return _mm512_reduce_max_epi32((Wide)a);
+#elif LANES == 8
+  __m128i most = _mm_max_epi32(_mm256_castsi256_si128((Wide)a), _mm256_extracti128_si256((Wide)a, 1));
+  most = _mm_max_epi32(most, _mm_unpackhi_epi64(most, most));
+  return _mm_cvtsi128_si32(_mm_max_epi32(most, _mm_srli_epi64(most, 32)));
+#elif defined(__aarch64__)
+  return vmaxvq_s32(a);
 #else
   int most = a[0];
   UNROLL for (int l = 1; l < W; l++) most = a[l] > most ? a[l] : most;
