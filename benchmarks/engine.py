@@ -1,11 +1,15 @@
-"""Our engine on a CPU, beside LAMMPS. Each part takes under two minutes and saves engine-PART.json.
+"""Our engine on a CPU, beside its peers. Each part takes under two minutes and saves engine-PART.json.
 
 Y, K2, K3, Y-large   particle-steps per CPU-second on one core: Euler, dt = 1e-4, the same start, taking turns
+passive              the same for K3 with no propulsion, beside GROMACS, whose `gmx` must be on the PATH
+calls                Y in calls of `advance(1)`, against one long call
 accuracy             time to a given simulated time at each engine's own step, and the bias in the energy
 sizes                rate and peak memory from 1024 to 1,048,576 particles
 cores                one large run on one core and on all
 typed                Y with its potential typed as an expression, against the built-in one
 separation           a phase-separated WCA system against a uniform one
+
+With --avx2 our kernels are held to AVX2, and results go to engine-PART-avx2.json.
 """
 
 from __future__ import annotations
@@ -13,14 +17,17 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
+import tempfile
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import hpcsim
 from benchmarks import common, workloads
+from benchmarks.peers.gromacs_cpu import Gromacs
 from benchmarks.peers.lammps_cpu import Lammps
 from benchmarks.peers.system import DT
 from benchmarks.peers.worker import Case, measure
@@ -47,6 +54,29 @@ def ratio(name: str, quick: bool) -> Rows:
     rates = {key: system.n * steps / t for key, t in take_turns(jobs, 2 if quick else 5).items()}
     energies = {"hpcsim_energy": ours.energy, "LAMMPS_energy": theirs.energy}
     return [{"workload": name, **rates, "ratio": rates["hpcsim"] / rates["LAMMPS"], **energies}]
+
+
+def passive(quick: bool) -> Rows:
+    """GROMACS's time leaves out its start, which is that of a run of no steps."""
+    model = models.create(workloads.MODELS["K3"].params | {"f": 0})
+    system, steps = workloads.equilibrated(model), STEPS["K3"] // (20 if quick else 1)
+    ours, our_times, their_times = workloads.simulation(system), [], []
+    with tempfile.TemporaryDirectory() as folder:
+        theirs = Gromacs(system, Path(folder))
+        start = min(theirs.cpu_seconds(0) for _ in range(3))
+        for _ in range(2 if quick else 5):
+            our_times.append(common.best_time(lambda: ours.advance(steps), 1, time.process_time))
+            their_times.append(theirs.cpu_seconds(steps) - start)
+        details = {"hpcsim_device": ours.device, "GROMACS_build": theirs.build}
+    rates = {"hpcsim": system.n * steps / min(our_times), "GROMACS": system.n * steps / min(their_times)}
+    return [{"workload": "passive K3", **rates, "ratio": rates["hpcsim"] / rates["GROMACS"], **details}]
+
+
+def calls(quick: bool) -> Rows:
+    run, steps = workloads.simulation(workloads.equilibrated(workloads.MODELS["Y"])), 100 if quick else 2000
+    jobs = {"single": lambda: [run.advance(1) for _ in range(steps)], "long": lambda: run.advance(steps)}
+    costs = {f"microseconds_{name}": 1e6 * seconds / steps for name, seconds in take_turns(jobs, 5).items()}
+    return [{**costs, "ratio": costs["microseconds_single"] / costs["microseconds_long"]}]
 
 
 def typed(quick: bool) -> Rows:
@@ -145,19 +175,23 @@ def separation(quick: bool) -> Rows:
 
 PARTS: dict[str, Callable[[bool], Rows]] = {
     **{name: functools.partial(ratio, name) for name in STEPS},
-    **{part.__name__: part for part in (typed, accuracy, sizes, cores, separation)},
+    **{part.__name__: part for part in (passive, calls, typed, accuracy, sizes, cores, separation)},
 }
 
 
 def main() -> None:
     options = common.parser(__doc__)
     options.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    options.add_argument("--avx2", action="store_true")
     arguments = options.parse_args()
+    if arguments.avx2:
+        os.environ["HPCSIM_TARGET"] = "-march=x86-64-v3"
     os.environ["OMP_NUM_THREADS"] = "1"  # before either engine counts its cores
     for name in common.choose(arguments.parts, PARTS, options):
         rows = PARTS[name](arguments.quick)
         common.table(rows)
-        common.save(f"engine-{name}", {"quick": arguments.quick, "rows": rows})
+        suffix = "-avx2" if arguments.avx2 else ""
+        common.save(f"engine-{name}{suffix}", {"quick": arguments.quick, "rows": rows})
 
 
 if __name__ == "__main__":
