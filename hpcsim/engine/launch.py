@@ -1,5 +1,6 @@
 """Takes a batch of runs through their next stops in one launch, growing the lists if they overflow."""
 
+import functools
 import math
 import sys
 from collections.abc import Sequence
@@ -10,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcsim.backends import Array, Backend
-from hpcsim.engine import tuning as tune
+from hpcsim.engine.layout import GROUP, Layout, lay_out
 from hpcsim.engine.ramps import Moments
 from hpcsim.engine.state import State
 from hpcsim.engine.tables import LAUNCH, PROGRESS, STOP, TOTALS, Status, System, total_values
-from hpcsim.engine.tuning import Tuning
+from hpcsim.engine.tuning import Tuning, choose_lists, choose_team
 from hpcsim.errors import DeviceError
 
 MAX_HALVINGS = 6
-_MAX_ENTRIES = tune.GROUP * 2**31  # of the lists of one run, whose groups the kernels count in 32 bits
+_MAX_ENTRIES = GROUP * 2**31  # of the lists of one run, whose groups the kernels count in 32 bits
 _STATE_COPIES = 4  # during a launch: before it, in it, after it, and as a frame
 _SMALL = 2**26  # bytes that are taken without asking how many are free
 
@@ -78,75 +79,135 @@ class Output:
     halvings: NDArray[np.int64]
 
 
-def advance(
-    backend: Backend,
-    legs: Sequence[Leg],
-    units: int,
-    *,
-    headings: bool = False,
-    forces: bool = False,
-    tuning: Tuning | None = None,
-) -> Output:
-    """Run legs of one shape on at most `units` cores or multiprocessors."""
-    tuning, system = tuning or Tuning(), legs[0].system
-    lists = [leg.moments.lists if leg.moments else tune.choose_lists(leg.system, tuning.skin) for leg in legs]
-    rows = [
-        leg.moments.rows.tobytes() if leg.moments else each.row for leg, each in zip(legs, lists, strict=True)
-    ]
-    stops, progress, first_frames = _schedule(legs)
-    shape = (int(first_frames[-1]), system.n, system.dim)
-    arrays = {
-        "runs": backend.to_device(np.frombuffer(b"".join(rows), np.uint8)),
-        "stops": backend.to_device(stops.view(np.uint8)),
-        "states": backend.to_device(np.stack([leg.state.words for leg in legs])),
-        "positions": backend.empty(shape, np.float32),
-        "images": backend.empty(shape, np.int32),
-        "headings": backend.empty(shape, np.float32) if headings else None,
-        "forces": backend.empty((*shape[:2], system.dim + 1), np.float64) if forces else None,
-        "totals": backend.zeros(shape[0] * TOTALS.itemsize, np.uint8),
-    }
-    blocks = tuning.team_blocks or tune.team_size(backend, system.n, len(legs), units)
-    cells = max(math.prod(each.cells) for each in lists)
-    capacity = max(
-        max(leg.capacity, tuning.capacity or each.capacity) for leg, each in zip(legs, lists, strict=True)
-    )
-    while True:
-        layout = tune.lay_out(backend, system, cells, capacity, blocks, tuning)
-        progress = _launch(backend, system, layout, blocks, arrays, progress, stops.shape[1])
-        full = progress["status"] == Status.LIST_FULL
-        if not full.any():
-            break
-        capacity = min(int(progress["longest_list"].max()) * 9 // 8 + 1, system.n)
-        progress["stops"][~full] = progress["stop"][~full]
-        progress["status"][full] = Status.FINE
-        progress["signals"] = 0
+class Batch:
+    """Legs of one shape with their arrays on the device, for at most `units` cores or multiprocessors."""
 
-    words, totals = backend.to_host(arrays["states"]), backend.to_host(arrays["totals"]).view(TOTALS)
-    arrivals = []
-    for k, run in enumerate(progress):
-        step, retries, deepest = int(run["step"]), int(run["retries"]), int(run["deepest"])
-        state = replace(legs[k].state, words=words[k].copy(), step=step, retries=retries, deepest=deepest)
-        taken = int(np.sum(stops["frame"][k, : run["stop"]] >= 0))
-        frames = slice(int(first_frames[k]), int(first_frames[k]) + taken)
-        needed = capacity if run["longest_list"] else legs[k].capacity
-        arrivals.append(Arrival(state, Status(run["status"]), frames, needed, int(run["rebuilds"])))
-    energy_units = np.repeat([leg.system.energy_unit for leg in legs], np.diff(first_frames))
-    energy = total_values(totals["energy"]) * energy_units / system.n
-    virial = total_values(totals["virial"]) * energy_units
-    wall_force = total_values(totals["wall_force"]) * energy_units
-    coordinates = arrays["positions"], arrays["images"], arrays["headings"], arrays["forces"]
-    return Output(arrivals, *coordinates, energy, virial, wall_force, totals["halvings"])
+    def __init__(
+        self,
+        backend: Backend,
+        legs: Sequence[Leg],
+        units: int,
+        *,
+        headings: bool = False,
+        forces: bool = False,
+        tuning: Tuning | None = None,
+    ) -> None:
+        tuning, system = tuning or Tuning(), legs[0].system
+        self._backend, self._legs, self._system = backend, legs, system
+        self._team = choose_team(backend, system, len(legs), units, tuning)
+        self._stops, self._progress, self._first_frames = _schedule(legs)
+        self._last_words: NDArray[np.uint32] | None = None
+        self._cells, self._capacity, rows = 0, 0, []
+        for leg in legs:
+            lists = leg.moments.lists if leg.moments else choose_lists(leg.system, tuning.skin)
+            rows.append(leg.moments.rows.tobytes() if leg.moments else lists.row)
+            self._cells = max(self._cells, math.prod(lists.cells))
+            self._capacity = max(self._capacity, leg.capacity, tuning.capacity or self._team.capacity(lists))
+        shape = (int(self._first_frames[-1]), system.n, system.dim)
+        self._arrays: dict[str, Array] = {
+            "runs": backend.to_device(np.frombuffer(b"".join(rows), np.uint8)),
+            "stops": backend.to_device(self._stops.view(np.uint8)),
+            "states": backend.to_device(np.stack([leg.state.words for leg in legs])),
+            "positions": backend.empty(shape, np.float32),
+            "images": backend.empty(shape, np.int32),
+            "headings": backend.empty(shape, np.float32) if headings else None,
+            "forces": backend.empty((*shape[:2], system.dim + 1), np.float64) if forces else None,
+            "totals": backend.zeros(shape[0] * TOTALS.itemsize, np.uint8),
+        }
+
+    def run(self) -> Output:
+        while True:
+            self._arrays["scratch"] = None  # frees the lists that were too short
+            self._prepare()
+            self._launch()
+            progress = self._progress = self._backend.to_host(self._arrays["progress"]).view(PROGRESS)
+            full = progress["status"] == Status.LIST_FULL
+            if not full.any():
+                return self._output()
+            self._capacity = min(int(progress["longest_list"].max()) * 9 // 8 + 1, self._system.n)
+            progress["stops"][~full] = progress["stop"][~full]
+            progress["status"][full] = Status.FINE
+            progress["signals"] = progress["kept"] = 0
+
+    def carry_on(self, state: State, step: int) -> State | None:
+        """Take a single leg on to `step` from the `state` at which it arrived, with the lists that it has.
+
+        Returns None from any other state, and if the steps need to be halved or the lists to grow.
+        """
+        backend, arrays, run = self._backend, self._arrays, self._progress[0]
+        if state.words is not self._last_words or state.step != run["step"]:
+            return None
+        self._last_words = None
+        self._stops["step"][0, 0] = step
+        run["stop"] = run["min_halvings"] = run["max_halvings"] = 0
+        run["stops"], run["signals"] = 1, 0
+        arrays["stops"][...] = backend.to_device(self._stops.view(np.uint8))
+        arrays["progress"][...] = backend.to_device(self._progress.view(np.uint8))
+        self._launch()
+        self._progress = backend.to_host(arrays["progress"]).view(PROGRESS)
+        if self._progress["status"][0] != Status.FINE:
+            return None
+        self._last_words = words = backend.to_host(arrays["states"])[0].copy()
+        return replace(state, words=words, step=step)
+
+    def _prepare(self) -> None:
+        """Allocate the work arrays, and bind the kernel to them."""
+        backend, system, blocks, runs = self._backend, self._system, self._team.blocks, len(self._legs)
+        layout = lay_out(backend, system, self._team, self._cells, self._capacity)
+        size = runs * layout.scratch_bytes
+        _times_that_fit(backend, size, layout, runs * system.n)
+        scratch = backend.zeros(size + 128, np.uint8)
+        self._arrays["scratch"] = scratch[-_address(scratch) % 128 :]
+        self._arrays["progress"] = backend.to_device(self._progress.view(np.uint8))
+        launch = np.zeros(1, LAUNCH)[0]
+        for name, array in self._arrays.items():
+            launch[name] = 0 if array is None else _address(array)
+        launch["scratch_bytes"], launch["offset"] = layout.scratch_bytes, layout.offsets
+        launch["n"], launch["padded"], launch["capacity"] = system.n, layout.padded, layout.capacity
+        launch["max_stops"], launch["team_blocks"] = self._stops.shape[1], blocks
+        driver = "engine/grid.cu" if blocks > 1 else "engine/replica.cu"
+        kernel = backend.kernel(
+            driver, "advance", prelude=system.source, together=blocks > 1, **layout.defines
+        )
+        self._launch = functools.partial(
+            kernel, runs * blocks, launch, threads=layout.threads, shared=layout.shared_bytes
+        )
+
+    def _output(self) -> Output:
+        legs, arrays, first_frames = self._legs, self._arrays, self._first_frames
+        words = self._backend.to_host(arrays["states"])
+        totals = self._backend.to_host(arrays["totals"]).view(TOTALS)
+        arrivals = []
+        for k, run in enumerate(self._progress):
+            step, retries, deepest = int(run["step"]), int(run["retries"]), int(run["deepest"])
+            state = replace(legs[k].state, words=words[k].copy(), step=step, retries=retries, deepest=deepest)
+            taken = int(np.sum(self._stops["frame"][k, : run["stop"]] >= 0))
+            frames = slice(int(first_frames[k]), int(first_frames[k]) + taken)
+            needed = self._capacity if run["longest_list"] else legs[k].capacity
+            arrivals.append(Arrival(state, Status(run["status"]), frames, needed, int(run["rebuilds"])))
+        self._last_words = arrivals[0].state.words if arrivals[0].status == Status.FINE else None
+        energy_units = np.repeat([leg.system.energy_unit for leg in legs], np.diff(first_frames))
+        energy = total_values(totals["energy"]) * energy_units / self._system.n
+        virial = total_values(totals["virial"]) * energy_units
+        wall_force = total_values(totals["wall_force"]) * energy_units
+        coordinates = arrays["positions"], arrays["images"], arrays["headings"], arrays["forces"]
+        return Output(arrivals, *coordinates, energy, virial, wall_force, totals["halvings"])
+
+
+def advance(backend: Backend, legs: Sequence[Leg], units: int, **options: Any) -> Output:
+    """Run a `Batch`, and free its work arrays."""
+    return Batch(backend, legs, units, **options).run()
 
 
 def runs_that_fit(backend: Backend, system: System) -> int:
     """How many such runs the device has memory for at once. Raises `DeviceError` if it has none."""
-    lists = tune.choose_lists(system, None)
-    layout = tune.lay_out(backend, system, math.prod(lists.cells), lists.capacity, 1, Tuning())
+    lists, team = choose_lists(system, None), choose_team(backend, system, 1, 1, Tuning())
+    layout = lay_out(backend, system, team, math.prod(lists.cells), team.capacity(lists))
     states = _STATE_COPIES * 4 * system.fields.stored_rows * system.n
     return _times_that_fit(backend, layout.scratch_bytes + states, layout, system.n)
 
 
-def _times_that_fit(backend: Backend, size: int, layout: tune.Layout, particles: int) -> int:
+def _times_that_fit(backend: Backend, size: int, layout: Layout, particles: int) -> int:
     if size <= _SMALL:
         return sys.maxsize
     lists = f"Lists of {layout.capacity} neighbours for {particles:,} particles need {size / 1e9:.1f} GB"
@@ -177,32 +238,6 @@ def _schedule(legs: Sequence[Leg]) -> tuple[NDArray[Any], NDArray[Any], NDArray[
         run["min_halvings"], run["max_halvings"] = leg.halvings
         run["stops"] = len(steps)
     return stops, progress, first_frames
-
-
-def _launch(
-    backend: Backend,
-    system: System,
-    layout: tune.Layout,
-    blocks: int,
-    arrays: dict[str, Array | None],
-    progress: NDArray[Any],
-    max_stops: int,
-) -> NDArray[Any]:
-    size = len(progress) * layout.scratch_bytes
-    _times_that_fit(backend, size, layout, len(progress) * system.n)
-    scratch = backend.zeros(size + 128, np.uint8)
-    scratch = scratch[-_address(scratch) % 128 :]
-    on_device = backend.to_device(progress.view(np.uint8))
-    launch = np.zeros(1, LAUNCH)[0]
-    for name, array in {**arrays, "progress": on_device, "scratch": scratch}.items():
-        launch[name] = 0 if array is None else _address(array)
-    launch["scratch_bytes"], launch["offset"] = layout.scratch_bytes, layout.offsets
-    launch["n"], launch["padded"], launch["capacity"] = system.n, layout.padded, layout.capacity
-    launch["max_stops"], launch["team_blocks"] = max_stops, blocks
-    driver = "engine/grid.cu" if blocks > 1 else "engine/replica.cu"
-    kernel = backend.kernel(driver, "advance", prelude=system.source, together=blocks > 1, **layout.defines)
-    kernel(len(progress) * blocks, launch, threads=layout.threads, shared=layout.shared_bytes)
-    return backend.to_host(on_device).view(PROGRESS)
 
 
 def _address(array: Array) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcsim import backends
-from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Leg, advance, runs_that_fit
+from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Batch, Leg, advance, runs_that_fit
 from hpcsim.engine.particles import as_types, warn_if_rows_decide, with_own_particles
 from hpcsim.engine.resolution import check_resolved, is_resolved
 from hpcsim.engine.spec import MAX_STEPS, RunSpec, check_model, check_whole, choose_step
@@ -51,6 +51,7 @@ class Simulation:
             model, seed, replica, choose_step(model, dt, integrator), integrator, start, 0, 1
         )
         self._backend, self._tuning, self._capacity = backends.get(device), tuning, 0
+        self._batch: Batch | None = None  # the last one, whose lists may serve the next call
         runs_that_fit(self._backend, self._spec.system)
         if state is None:
             state = with_own_particles(self._spec.initial_state(positions), model, types, active, headings)
@@ -83,6 +84,8 @@ class Simulation:
         if not 0 <= steps < MAX_STEPS:
             raise InputError(f"steps = {steps} should lie between 0 and {MAX_STEPS:.1e}")
         target, stretch = self.step + int(steps), self._spec.stretch
+        if 0 < steps <= stretch - self.step % stretch and self._carry_on(target):
+            return
         work = _WORK_A_LAUNCH * min(self._backend.units, 1 + self.model.n // 2048)
         most = stretch * max(1, int(work / max(self._spec.system.step_cost, 500) / stretch))
         while self.step < target:
@@ -92,12 +95,25 @@ class Simulation:
             else:
                 stops = range(boundary, min(target, self.step + most) + 1, stretch) or [target]
                 arrival = self._run(self.state, list(stops), (0, MAX_HALVINGS))
-            self.state = replace(arrival.state, deepest=0)
-            if self.step % stretch == 0:
-                self._kept = self.state
+            self._arrive(replace(arrival.state, deepest=0))
             if failure := arrival.failure(self.dt):
                 self._kept = self.state
                 raise SimulationError(f"The run {failure}.")
+
+    def _arrive(self, state: State) -> None:
+        self.state = state
+        if state.step % self._spec.stretch == 0:
+            self._kept = state
+
+    def _carry_on(self, end: int) -> bool:
+        """The quick way through a part of a stretch that needs no retry. Returns whether it was possible."""
+        if not self._batch or self.state.retries != self._kept.retries:
+            return False
+        with self._backend.queue():
+            state = self._batch.carry_on(self.state, end)
+        if state:
+            self._arrive(state)
+        return state is not None
 
     def _finish_stretch(self, end: int) -> Arrival:
         """Carry on with the step that this stretch has needed so far, or else repeat the stretch."""
@@ -109,9 +125,11 @@ class Simulation:
 
     def _run(self, state: State, stops: list[int], halvings: tuple[int, int]) -> Arrival:
         leg = Leg(self._spec.system, state, [(stop, False) for stop in stops], self._capacity, halvings)
+        self._batch = None  # frees its lists
         with self._backend.queue():
-            (arrival,) = advance(self._backend, [leg], self._backend.units, tuning=self._tuning).arrivals
-        self._capacity = arrival.capacity
+            batch = Batch(self._backend, [leg], self._backend.units, tuning=self._tuning)
+            (arrival,) = batch.run().arrivals
+        self._batch, self._capacity = batch, arrival.capacity
         return arrival
 
     @property

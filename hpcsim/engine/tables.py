@@ -15,7 +15,7 @@ from hpcsim.models import Model
 from hpcsim.models.interaction import Floats, Interaction
 from hpcsim.models.landscape import Landscape
 
-WORK_ARRAYS = 8
+WORK_ARRAYS = 10
 
 
 class Status(enum.IntEnum):
@@ -37,6 +37,7 @@ PROGRESS = np.dtype(
         ("step", "u8"),
         *_fields("i4", "stop stops min_halvings max_halvings retries deepest status longest_list rebuilds"),
         ("signals", "u4", 5),  # between the threads of a team; zero at each launch
+        *_fields("i4", "kept side"),
     ]
 )
 LAUNCH = np.dtype(

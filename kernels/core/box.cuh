@@ -28,10 +28,10 @@ FN F separation(const Points& a, const Points& b, const float* unit, F* r) {
 // -1, 0 or 1: the box edges crossed on the short way between two coordinates.
 FN int crossings(u32 from, u32 to) { return ((i64)from + (int)(to - from)) >> 32; }
 
-// gather(points, index) takes points[index(l)] into lane l; load and store move W consecutive points.
+// gather(point) takes the point at the address point(l) into lane l; load and store move W consecutive points.
 #ifdef __CUDACC__
 
-template <class Index> FN Points gather(const Point* points, Index index) { return in_all_lanes(Point(points[index(0)])); }
+template <class Address> FN Points gather(Address point) { return in_all_lanes(Point(*point(0))); }
 FN Points load(const Point* p) { return in_all_lanes(Point(*p)); }
 FN void store(Point* p, const Points& value) {
   Point out = {};
@@ -58,9 +58,9 @@ FN void zip(const Points& p, U* v) {
   v[1] = in_quads<2, 6, 3, 7>(p.x[0], p.x[1]);
 }
 
-template <class Index> FN U fetch_points(const Point* points, int v, Index index) {
+template <class Address> FN U fetch_points(Address point, int v) {
   typedef double Pairs __attribute__((vector_size(4 * W)));
-#define FETCH(k) *(const double*)(points + index(lane_of(v, k)))
+#define FETCH(k) *(const double*)point(lane_of(v, k))
   return (U)Pairs{HALF_OF_LANES(FETCH, 0)};
 }
 #else
@@ -79,14 +79,14 @@ FN void zip(const Points& p, U* v) {
   v[3] = in_quads<2, 3, 7, 7>(xy[1], p.x[2]);
 }
 
-template <class Index> FN U fetch_points(const Point* points, int v, Index index) {
-  return load_quads([&](int k) { return points + index(lane_of(v, k)); });
+template <class Address> FN U fetch_points(Address point, int v) {
+  return load_quads([&](int k) { return point(lane_of(v, k)); });
 }
 #endif
 
-template <class Index> FN Points gather(const Point* points, Index index) {
+template <class Address> FN Points gather(Address point) {
   U vectors[POINT_WORDS];
-  UNROLL for (int v = 0; v < POINT_WORDS; v++) vectors[v] = fetch_points(points, v, index);
+  UNROLL for (int v = 0; v < POINT_WORDS; v++) vectors[v] = fetch_points(point, v);
   return unzip(vectors);
 }
 
@@ -99,6 +99,19 @@ FN Points load(const Point* p) {
 FN void store(Point* p, Points value) {
   AXES(d) value.x[d] = SHUFFLE(value.x[d], value.x[d], point_of_lane);
   zip(value, (U*)p);
+}
+
+// Adds lane l of `value` to the point at point(l), one lane after another, so an address may repeat.
+template <class Address> FN void scatter_add(Address point, const Points& value) {
+  typedef u32 Words __attribute__((vector_size(sizeof(Point)), may_alias));
+  U vectors[POINT_WORDS];
+  zip(value, vectors);
+  UNROLL for (int v = 0; v < POINT_WORDS; v++)
+    UNROLL for (int k = 0; k < POINTS_A_VECTOR; k++) {
+      Words words;
+      __builtin_memcpy(&words, (const Point*)(vectors + v) + k, sizeof words);
+      *(Words*)point(lane_of(v, k)) += words;
+    }
 }
 
 #endif

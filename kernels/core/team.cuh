@@ -3,7 +3,7 @@
 //   KERNEL(threads) void name(...)   an entry point, launched with at most `threads` threads a block
 //   KERNEL(threads, 1) ...           the same, and one block may take all of a multiprocessor's registers
 //   FN                               a function or method that kernels call; always inlined
-//   UNROLL                           before a loop with a constant count
+//   UNROLL, NO_UNROLL                before a loop with a constant count; before one that should stay a loop
 //   block_index()                    this block among those of the launch
 //   thread_index(), thread_count()   this thread within its block
 //   BLOCK_FOR(i, n)                  shares 0 <= i < n among the block's threads
@@ -27,6 +27,7 @@ typedef long long i64;
 #define FN __device__ __forceinline__
 #define KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__)
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 extern __shared__ __align__(16) char block_memory[];
 FN char* shared_memory() { return block_memory; }
 FN int block_index() { return blockIdx.x; }
@@ -47,6 +48,7 @@ template <class T> FN T atomic_max(T* p, T v) { return atomicMax(p, v); }
 #define FN inline __attribute__((always_inline))
 #define KERNEL(...) static inline
 #define UNROLL _Pragma("GCC unroll 16")
+#define NO_UNROLL _Pragma("GCC unroll 1")
 static thread_local struct { int index; char* memory; } this_block;  // set by host.cuh
 FN char* shared_memory() { return this_block.memory; }
 FN int block_index() { return this_block.index; }

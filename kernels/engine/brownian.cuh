@@ -37,7 +37,7 @@ template <class Team> FN Outcome take_step(Team& team, const Run& run, const Wor
   TEAM_FOR_LANES(team, i, n) {
     if (OUTGROWS_CACHE) {
       const int ahead = i + slots_ahead();
-      UNROLL for (int row = 0; row < FIELD_ROWS; row++) prefetch(work.field(row) + ahead);
+      UNROLL for (int row = 0; row < FIELD_ROWS; row++) prefetch(work.field(0) + (u32)(row * work.launch.padded + ahead));
       prefetch(work.anchor() + ahead);
       prefetch(work.count() + ahead);
     }

@@ -25,10 +25,11 @@ template <class Team> FN void accumulate(Team& team, int* values, int n) {
   for (;; stride *= RADIX) {
     const int count = n / stride;
     TEAM_FOR(team, chunk, (count + RADIX - 1) / RADIX) {
-      int sum = 0;
-      for (int e = chunk * RADIX; e < chunk * RADIX + RADIX && e < count; e++) {
-        int& value = values[(e + 1) * stride - 1];
-        value = sum += value;
+      const int end = chunk * RADIX + RADIX < count ? chunk * RADIX + RADIX : count;
+      NO_UNROLL for (int e = chunk * RADIX, sum = 0; e < end; e += 4) {
+        int *four = values + (e + 1) * stride - 1, read[4];  // all are read before any is written, so that the loads overlap
+        UNROLL for (int k = 0; k < 4; k++) read[k] = e + k < end ? four[k * stride] : 0;
+        UNROLL for (int k = 0; k < 4; k++) if (e + k < end) four[k * stride] = sum += read[k];
       }
     }
     team.sync();
@@ -64,7 +65,7 @@ template <class Team> FN void sort_by_cell(Team& team, const Run& run, Work& wor
   work.side ^= 1;
   team.sync();
   TEAM_FOR_LANES(team, i, n) {
-    store(work.anchor() + i, load(work.now() + i));
+    UNROLL for (int l = 0; l < W; l++) work.anchor()[i + l] = work.now()[i + l];
     UNROLL for (int row = 0; row < FIELD_ROWS; row++) at<U>(work.field(row) + i) = at<U>(work.spare(row) + i);
   }
   if (SIZED) team.sync();  // the lists need the diameters of other threads' particles

@@ -7,13 +7,14 @@
 // Results are therefore the same bits whatever the skin, the sorting, the threads or the time of the last rebuild.
 #pragma once
 #include "engine/neighbors.cuh"
+#include "engine/reactions.cuh"
 #include "potentials/pair.cuh"
 
-template <class Index> FN F gather(const float* values, Index index) {
+template <class Address> FN F gather_floats(Address value) {
 #ifdef __CUDACC__
-  return values[index(0)];
+  return *value(0);
 #else
-#define VALUE(l) values[index(l)]
+#define VALUE(l) *value(l)
   return F{EACH_LANE(VALUE)};
 #endif
 }
@@ -45,38 +46,44 @@ struct PairTable {
   }
 };
 
-// Calls visit(r, r2, pair) for the entries in the lists of the lanes from slot i on. `pair` is zero where a
-// lane's list has ended or the neighbour is beyond the cutoff. Returns the number of calls.
+// Calls visit(r, r2, pair, neighbors) for the entries in the lists of the lanes from slot i on.
+// `pair` is zero where a lane's list has ended or the neighbour is beyond the cutoff. Returns the number of calls.
 template <class Visit> FN int for_pairs(const Run& run, const Work& work, const float* unit, int i, const Points& me, Visit visit) {
   const PairTable table(run, species_of(me));
   const Point* points = work.now();
-  const Group* groups = work.list(i);
+  ListReader reader(work.list(i));
   const I count = at<I>(work.count() + i);
   int k = 0;
-  for (const int end = largest(count); k < end; k += GROUP, groups += TILE) {
-#ifdef __CUDACC__
-    const Group group[1] = {*groups};  // one wide load
-#else
-    const Group* group = groups;
-#endif
-    if (OUTGROWS_CACHE) UNROLL for (int l = 0; l < W; l += 4) prefetch(groups + l + slots_ahead() / GROUP * work.launch.capacity);
+  for (const int end = largest(count); k < end;) {
+    if (OUTGROWS_CACHE)  // one prefetch for each four groups, which fill a cache line
+      UNROLL for (int g = 0; g < BATCH / GROUP * W; g += 4) prefetch(reader.groups + g + slots_ahead() / GROUP * work.launch.capacity);
+    const int batch = reader.take(end - k);
+    F r[BATCH][DIM], r2[BATCH], diameter[BATCH], force_over_r[BATCH], energy[BATCH];  // what nothing reads is not computed
+    U species[BATCH];
     const I left = count - k;
-    UNROLL for (int e = 0; e < GROUP; e++) {
-      const Points other = gather(points, [&](int l) { return group[l].entry[e]; });
-      F r[DIM];
-      const F r2 = separation(me, other, unit, r);
-      F cutoff2 = table.cutoff2(species_of(other));
-      PairSizes sizes = {};
-#if SIZED
-      sizes.d1 = at<F>(work.diameters() + i);
-      sizes.d2 = gather(work.diameters(), [&](int l) { return group[l].entry[e]; });
-      sizes.sigma = pair_diameter(sizes.d1, sizes.d2, run.non_additivity);
-      cutoff2 *= sizes.sigma * sizes.sigma;
-#endif
-      const Pair pair = table.evaluate(r2, species_of(other), cutoff2, sizes);
-      const auto counts = (r2 < cutoff2) & (left > e);
-      visit(r, r2, Pair{counts ? pair.force_over_r : F{}, counts ? pair.energy : F{}});
+    BATCH_FOR(e, batch) {
+      const Points other = gather(reader.neighbors(e).in(points));
+      r2[e] = separation(me, other, unit, r[e]);
+      if (SPECIES > 1) species[e] = species_of(other);
+      if (SIZED) diameter[e] = gather_floats(reader.neighbors(e).in(work.diameters()));
     }
+    BATCH_FOR(e, batch) {
+      const U other = SPECIES > 1 ? species[e] : U{};
+      F cutoff2 = table.cutoff2(other);
+      PairSizes sizes = {};
+      if (SIZED) {
+        sizes.d1 = at<F>(work.diameters() + i);
+        sizes.d2 = diameter[e];
+        sizes.sigma = pair_diameter(sizes.d1, sizes.d2, run.non_additivity);
+        cutoff2 *= sizes.sigma * sizes.sigma;
+      }
+      const Pair pair = table.evaluate(r2[e], other, cutoff2, sizes);
+      const auto counts = (r2[e] < cutoff2) & (left > e);
+      force_over_r[e] = counts ? pair.force_over_r : F{};
+      energy[e] = counts ? pair.energy : F{};
+    }
+    BATCH_FOR(e, batch) visit(r[e], r2[e], Pair{force_over_r[e], energy[e]}, reader.neighbors(e));
+    k += batch;
   }
   return k;
 }
@@ -92,10 +99,30 @@ struct ForceGrid {
   }
 };
 
-FN void pair_force(const Run& run, const Work& work, const float* unit, ForceGrid grid, int i, const Points& me, F* force) {
-  U sum[DIM] = {};
-  const u32 terms = for_pairs(run, work, unit, i, me, [&](const F* r, F, Pair pair) {
-    AXES(d) sum[d] += bits(mul_add(pair.force_over_r, r[d], grid.offset));
+// The sum of the terms in the lanes' own lists, in steps of the grid. With half lists, it also hands on the reactions.
+FN Points sum_of_terms(const Run& run, const Work& work, const float* unit, ForceGrid grid, int i, const Points& me) {
+  const U zero = bits(all_lanes(grid.offset));
+  const ForceSums sums(work);
+  Points sum = {};
+  const u32 terms = for_pairs(run, work, unit, i, me, [&](const F* r, F, Pair pair, Neighbors neighbors) {
+    AXES(d) sum.x[d] += bits(mul_add(pair.force_over_r, r[d], grid.offset));
+    if (!HALF_LISTS || (W == 1 && lane(pair.force_over_r, 0) == 0)) return;
+    Points reaction;  // rounded afresh: two opposite terms beyond the limit must not cancel
+    AXES(d) reaction.x[d] = bits(mul_add(-pair.force_over_r, r[d], grid.offset)) - zero;
+    sums.add(neighbors, reaction);
   });
-  AXES(d) force[d] = to_float((I)(sum[d] - terms * bits(all_lanes(grid.offset)))) * grid.spacing;
+  AXES(d) sum.x[d] -= terms * zero;
+  return sum;
+}
+
+// With half lists, all pairs are visited before any particle moves.
+template <class Team> FN void sum_pair_forces(Team& team, const Run& run, const Work& work, const float* unit, ForceGrid grid) {
+  TEAM_FOR_LANES(team, i, work.launch.n) ForceSums(work).add_own(i, sum_of_terms(run, work, unit, grid, i, load(work.now() + i)));
+  team.sync();
+}
+
+FN void pair_force(const Run& run, const Work& work, const float* unit, ForceGrid grid, int i, const Points& me, F* force) {
+  const Points sum = HALF_LISTS ? ForceSums(work).read(i) : sum_of_terms(run, work, unit, grid, i, me);
+  if (HALF_LISTS) ForceSums(work).clear(i);
+  AXES(d) force[d] = to_float((I)sum.x[d]) * grid.spacing;
 }

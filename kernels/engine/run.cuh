@@ -1,7 +1,8 @@
 // What the host and the engine's kernels agree on. hpcsim/engine/tables.py mirrors these structures.
 //
 // Macros: DIM; SPECIES; PARAMETERS, the potential's count; ENTRY_BITS, the width of a list entry;
-// IN_SHARED, how many of the work arrays lie in shared memory; THREADS, the most that a block has.
+// IN_SHARED, how many of the work arrays lie in shared memory; THREADS, the most that a block has;
+// HALF_LISTS, whether a pair stands in only one of its particles' lists, which needs a team of one block.
 // Each of WALLS (a bit an axis), EXTERNAL, SIZED, FLUCTUATING, CHIRAL, TUMBLES and BY_SPECIES compiles a feature in.
 //
 // hpcsim/engine/fields.py declares a particle's fields, and gives each one's first row: STORED_HEADING and so on in
@@ -43,6 +44,7 @@ struct Progress {
   int status, longest_list, rebuilds;
   int blown_attempt;
   u32 arrived, raised[2], unused;    // the barrier of a team of several blocks
+  int kept, side;                    // whether the work arrays still hold the run at `step`, and `Work::side`
 };
 
 // A sum over particles, on a grid of 2^-22: high 2^16 + low 2^-22, both in two's complement. One word would wrap at 2e12.
@@ -56,7 +58,8 @@ constexpr u32 ID_MASK = 0x7fffffffu;
 constexpr int CONSTANT_BYTES = 128;
 
 // Work arrays, in the order in which they earn a place in shared memory.
-enum WorkArray { POINTS, CELLS, FIELDS, ANCHORS, COUNTS, LISTS, SPARE, IMAGES, WORK_ARRAYS };
+enum WorkArray { POINTS, SUMS, CELLS, FIELDS, ANCHORS, COUNTS, LISTS, SPARE, IMAGES, REACTIONS, WORK_ARRAYS };
+FN constexpr bool in_shared(int array) { return array < IN_SHARED; }
 
 struct Launch {
   const Run* runs;
@@ -99,7 +102,7 @@ struct Work {
   int side;  // which half of POINTS holds the current positions
 
   template <class T, int ARRAY> FN T* array() const {
-    return ARRAY < IN_SHARED ? (T*)(shared_memory() + (int)launch.offset[ARRAY]) : (T*)(scratch + launch.offset[ARRAY]);
+    return in_shared(ARRAY) ? (T*)(shared_memory() + (int)launch.offset[ARRAY]) : (T*)(scratch + launch.offset[ARRAY]);
   }
   FN Point* now() const { return (Point*)(array<char, POINTS>() + opaque(side * launch.padded * (int)sizeof(Point))); }
   FN Point* next() const { return array<Point, POINTS>() + (side ^ 1) * launch.padded; }
@@ -109,6 +112,7 @@ struct Work {
   FN Point* anchor() const { return array<Point, ANCHORS>(); }  // positions when the lists were built
   FN int* count() const { return array<int, COUNTS>(); }
   FN Group* list(u32 i) const { return array<Group, LISTS>() + (i / TILE * (TILE / GROUP * launch.capacity) + i % TILE); }
+  FN double* reactions(int row) const { return array<double, REACTIONS>() + row * launch.padded; }  // see state.cuh
   FN u32* spare(int row) const { return array<u32, SPARE>() + row * launch.padded; }
   FN int* image(int axis) const { return array<int, IMAGES>() + axis * launch.padded; }  // of the anchors, by id
 };

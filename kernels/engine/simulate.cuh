@@ -22,6 +22,7 @@ FN Status integrate(Team& team, const Run& run, Work& work, Progress& progress, 
   for (int t = 0;; t++) {
     if (stale && !rebuild(team, run, work, progress)) return LIST_FULL;
     if (t == steps << halvings) return FINE;
+    if (HALF_LISTS) sum_pair_forces(team, run, work, size.unit, size.grid);
     const Outcome outcome = take_step(team, run, work, size, (from << halvings) + t);
     if (outcome.blown_up) atomic_max(&progress.blown_attempt, attempt);
     work.side ^= 1;
@@ -33,10 +34,10 @@ FN Status integrate(Team& team, const Run& run, Work& work, Progress& progress, 
 // Only the leading thread writes `progress`, and only between barriers that keep the others from reading it.
 template <class Team> FN void simulate(Team team, const Launch& launch, int index) {
   Progress& progress = launch.progress[index];
-  Work work = {launch, launch.scratch + index * launch.scratch_bytes, 0};
+  Work work = {launch, launch.scratch + index * launch.scratch_bytes, progress.side};
   u32* state = launch.states + (i64)index * STATE_ROWS * launch.n;
   int halvings = progress.min_halvings;
-  bool loaded = false;
+  bool loaded = progress.kept;
   for (int attempt = 1; progress.stop < progress.stops; attempt++) {
     const Stop& stop = launch.stops[(i64)index * launch.max_stops + progress.stop];
     const Run& run = launch.runs[stop.row];
@@ -62,6 +63,8 @@ template <class Team> FN void simulate(Team team, const Launch& launch, int inde
       progress.retries += halvings;
       progress.step = stop.step;
       progress.stop++;
+      progress.kept = loaded && !IN_SHARED;
+      progress.side = work.side;
     }
     halvings = 0;
     team.sync();

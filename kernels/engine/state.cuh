@@ -15,6 +15,7 @@ template <class Team> FN void load_state(Team& team, const Run& run, const Work&
     work.field(LABEL)[i] = i | state[STORED_ACTIVE * n + i] << 31;
   }
   TEAM_FOR_LANES(team, i, n) {
+    if (HALF_LISTS) ForceSums(work).clear(i);
     F g[NORMALS];
     normals(run.key, (U)lane_ids(i), step - 1, halvings, g);
     AXES(d) at<U>(work.field(LAST_NOISE + d) + i) = bits(g[d]);
@@ -56,8 +57,9 @@ template <class Team> FN bool store_state(Team& team, const Run& run, const Work
 // Sums of multiples of 2^-30 in double precision: exact, and so free of their order, up to 8e6.
 struct ExactSum {
   double sum[W] = {};
+  static FN double rounded(float term) { return ((double)term + 0x1.8p22) - 0x1.8p22; }
   FN void add(F term) {
-    UNROLL for (int l = 0; l < W; l++) sum[l] += ((double)lane(term, l) + 0x1.8p22) - 0x1.8p22;
+    UNROLL for (int l = 0; l < W; l++) sum[l] += rounded(lane(term, l));
   }
 };
 
@@ -68,6 +70,38 @@ FN u64 add_high_part(Total& total, double value) {
   return (i64)rint((value - high * 0x1p16) * 0x1p22);
 }
 
+// What a pair adds to the sums of one of its particles.
+enum Measured { ENERGY, VIRIAL, FORCE, MEASURED = FORCE + DIM };
+FN void pair_terms(const Run& run, const F* r, F r2, Pair pair, F* terms) {
+  terms[ENERGY] = 0.5f * pair.energy * run.per_energy;
+  terms[VIRIAL] = 0.5f * pair.force_over_r * r2 * run.per_energy;
+  AXES(d) terms[FORCE + d] = pair.force_over_r * r[d] * run.per_energy;
+}
+
+// With half lists, sums for each slot the first `rows` terms of the pairs that stand in other particles' lists.
+template <class Team> FN void measure_reactions(Team& team, const Run& run, const Work& work, const float* unit, int rows) {
+  TEAM_FOR(team, i, work.launch.n) for (int row = 0; row < rows; row++) work.reactions(row)[i] = 0;
+  team.sync();
+  TEAM_FOR_LANES(team, i, work.launch.n)
+    for_pairs(run, work, unit, i, load(work.now() + i), [&](const F* r, F r2, Pair pair, Neighbors neighbors) {
+      F terms[MEASURED];
+      pair_terms(run, r, r2, pair, terms);
+      UNROLL for (int row = 0; row < MEASURED; row++)
+        for (int l = 0; l < W && row < rows; l++)
+          block_add(neighbors.in(work.reactions(row))(l), ExactSum::rounded(lane(row < FORCE ? terms[row] : -terms[row], l)));
+    });
+  team.sync();
+}
+
+template <int FROM, int TO> FN void sum_over_pairs(const Run& run, const Work& work, const float* unit, int i, ExactSum* sums) {
+  if (HALF_LISTS) UNROLL for (int row = FROM; row < TO; row++) UNROLL for (int l = 0; l < W; l++) sums[row].sum[l] = work.reactions(row)[i + l];
+  for_pairs(run, work, unit, i, load(work.now() + i), [&](const F* r, F r2, Pair pair, Neighbors) {
+    F terms[MEASURED];
+    pair_terms(run, r, r2, pair, terms);
+    UNROLL for (int row = FROM; row < TO; row++) sums[row].add(terms[row]);
+  });
+}
+
 // Energy, virial and the force on the walls in a frame, and each particle's force and energy if the launch asks for them.
 template <class Team> FN void measure(Team& team, const Run& run, const Work& work, i64 frame) {
   const Launch& launch = work.launch;
@@ -75,27 +109,27 @@ template <class Team> FN void measure(Team& team, const Run& run, const Work& wo
   AXES(d) unit[d] = run.box[d] * 0x1p-32f;
   Totals& totals = launch.totals[frame];
   u64 low_energy = 0, low_virial = 0, low_wall_force = 0;
+  if (HALF_LISTS) measure_reactions(team, run, work, unit, launch.forces ? MEASURED : FORCE);
   TEAM_FOR_LANES(team, i, launch.n) {
-    ExactSum energy, virial, wall_force, force[DIM];
-    for_pairs(run, work, unit, i, load(work.now() + i), [&](const F* r, F r2, Pair pair) {
-      energy.add(0.5f * pair.energy * run.per_energy);
-      virial.add(0.5f * pair.force_over_r * r2 * run.per_energy);
-      if (launch.forces) AXES(d) force[d].add(pair.force_over_r * r[d] * run.per_energy);
-    });
+    ExactSum sums[MEASURED], wall_force;
+    Push push;
+    sum_over_pairs<ENERGY, FORCE>(run, work, unit, i, sums);
     if (HAS_LANDSCAPE) {
-      Push push;
       wall_force.add(feel_landscape(run, work, unit, i, load(work.now() + i), push) * run.per_energy);
-      energy.add(push.energy * run.per_energy);
-      AXES(d) force[d].add(push.force[d] * run.per_energy);
+      sums[ENERGY].add(push.energy * run.per_energy);
     }
     for (int l = 0; l < W && i + l < launch.n; l++) {
-      low_energy += add_high_part(totals.energy, energy.sum[l]);
-      low_virial += add_high_part(totals.virial, virial.sum[l]);
+      low_energy += add_high_part(totals.energy, sums[ENERGY].sum[l]);
+      low_virial += add_high_part(totals.virial, sums[VIRIAL].sum[l]);
       if (WALLS) low_wall_force += add_high_part(totals.wall_force, wall_force.sum[l]);
-      if (!launch.forces) continue;
+    }
+    if (!launch.forces) continue;
+    sum_over_pairs<FORCE, MEASURED>(run, work, unit, i, sums);  // in a pass of their own, which needs fewer registers
+    if (HAS_LANDSCAPE) AXES(d) sums[FORCE + d].add(push.force[d] * run.per_energy);
+    for (int l = 0; l < W && i + l < launch.n; l++) {
       double* out = launch.forces + (frame * launch.n + (work.field(LABEL)[i + l] & ID_MASK)) * (DIM + 1);
-      AXES(d) out[d] = force[d].sum[l];
-      out[DIM] = energy.sum[l];
+      AXES(d) out[d] = sums[FORCE + d].sum[l];
+      out[DIM] = sums[ENERGY].sum[l];
     }
   }
   atomic_add(&totals.energy.low, low_energy);

@@ -47,7 +47,13 @@ def runs_in_shared_memory(device):
 @exercise
 def runs_partly_in_global_memory(device):
     models = [KobAndersen(n=161, dim=3, density=1.1, f=f, active_fraction=0.1) for f in (10, 50)]
-    return _stream(models, device, Tuning(skin=0.1, in_shared=2), steps=20)
+    return _stream(models, device, Tuning(skin=0.1, in_shared=3), steps=20)
+
+
+@exercise
+def runs_with_half_lists(device):
+    models = [KobAndersen(n=161, dim=3, density=1.1, f=50, active_fraction=0.1)]
+    return _stream(models, device, Tuning(skin=0.1, capacity=8, team_blocks=1, half_lists=True), steps=10)
 
 
 @exercise

@@ -1,5 +1,7 @@
 """A run is a pure function of its identity: nothing that only affects speed may change a bit."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from hpcsim import backends
 from hpcsim.engine import Job, RunSpec, Simulation, State, Tuning, stream
+from hpcsim.engine.launch import Leg, advance
 from hpcsim.models import KobAndersen, Yukawa
 
 MODELS = [
@@ -22,6 +25,9 @@ TUNINGS = [
     Tuning(team_blocks=2, capacity=1),
     Tuning(team_blocks=3),
     Tuning(team_blocks=1, in_shared=1),
+    Tuning(team_blocks=1, half_lists=False),
+    Tuning(team_blocks=1, half_lists=True),
+    Tuning(team_blocks=1, half_lists=True, skin=1.5, capacity=1),
 ]
 
 
@@ -35,7 +41,7 @@ def after(steps, model, device, **options):
 @pytest.mark.parametrize("model", MODELS, ids=["Y", "K2", "K3"])
 def test_skins_lists_and_drivers_give_the_same_bits(model, device):
     expected = after([1100], model, device)
-    assert [after([1100], model, device, tuning=tuning) == expected for tuning in TUNINGS] == [True] * 7
+    assert [tuning for tuning in TUNINGS if after([1100], model, device, tuning=tuning) != expected] == []
 
 
 @given(steps=st.lists(st.integers(0, 900), min_size=2, max_size=5))
@@ -43,8 +49,26 @@ def test_dividing_the_steps_among_calls_gives_the_same_bits(steps, device):
     assert after(steps, MODELS[0], device) == after([sum(steps)], MODELS[0], device)
 
 
-def collect(jobs, device):
-    chunks = list(stream(jobs, backends.get(device), headings=True))
+@pytest.mark.parametrize(
+    "tuning", [None, Tuning(capacity=1), Tuning(team_blocks=2)], ids=["own", "short", "team"]
+)
+def test_single_steps_that_keep_their_lists_give_the_same_bits(tuning, device):
+    """Short lists overflow as the starting lattice melts. Step 1000 ends a stretch."""
+    assert after([950] + [1] * 100, MODELS[1], device, tuning=tuning) == after([1050], MODELS[1], device)
+    assert after([1] * 200, MODELS[1], device, tuning=tuning) == after([200], MODELS[1], device)
+
+
+def test_a_copy_of_a_simulation_does_not_take_over_its_lists(device):
+    sim = Simulation(MODELS[0], seed=3, device=device)
+    sim.advance(5)
+    twin = copy.copy(sim)
+    for each, steps in ((sim, 3), (twin, 7), (sim, 4)):
+        each.advance(steps)
+    assert sim.state.to_bytes() == twin.state.to_bytes() == after([12], MODELS[0], device)
+
+
+def collect(jobs, device, tuning=None):
+    chunks = list(stream(jobs, backends.get(device), headings=True, tuning=tuning))
     return [[chunk for chunk in chunks if chunk.job == k] for k in range(len(jobs))]
 
 
@@ -63,6 +87,18 @@ def test_frames_do_not_depend_on_batching_or_on_where_a_run_resumes(device):
         (rest,) = collect([Job(spec, 7, state)], device)
         assert rest[0].first_frame == 3
         assert joined(first + rest) == joined(expected)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=["Y", "K2", "K3"])
+def test_half_lists_give_the_same_frames_and_forces(model, device):
+    """The lattice has pairs that are level along x, and a long skin reaches some half an edge apart."""
+    spec, backend, found = RunSpec.create(model, 1, 0, 0, 0.01), backends.get(device), []
+    for half in (False, True):
+        tuning = Tuning(team_blocks=1, half_lists=half, skin=1.5)
+        leg = Leg(spec.system, spec.initial_state(), [(0, True), (50, True)])
+        forces = backend.to_host(advance(backend, [leg], 1, forces=True, tuning=tuning).forces)
+        found.append([forces.tobytes(), *joined(collect([Job(spec, 3)], device, tuning)[0])])
+    assert found[0] == found[1]
 
 
 def test_frames_are_those_of_a_simulation(device):

@@ -99,10 +99,17 @@ inline float __int_as_float(int a) { return __builtin_bit_cast(float, a); }
 inline int __float2int_rn(float a) { return emulator::saturate(rintf(a)); }
 inline float __fdividef(float a, float b) { return a / b; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, int by) { return high << by | low >> (32 - by); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
+  unsigned out = 0;
+  for (int k = 0; k < 4; k++) out |= (((unsigned long long)high << 32 | low) >> 8 * (choice >> 4 * k & 7) & 0xff) << 8 * k;
+  return out;
+}
 template <class T> T __ldg(const T* p) { return *p; }
 // The C library reserves these names.
 #define rsqrtf(a) (1.f / sqrtf(a))
 #define __ffs __builtin_ffs
+#define __popc __builtin_popcount
 #define __expf expf
 #define __logf logf
 #define __log2f log2f
