@@ -49,15 +49,13 @@ nav:
       - tutorial.md
       - notebook.md
   - How to:
-      - studies.md
+      - own-potential.md
+      - lammps.md
+      - camera.md
+      - maps.md
       - protocols.md
       - measuring.md
       - showing.md
-      - converging.md
-      - maps.md
-      - predict.md
-      - report.md
-      - import-export.md
       - clusters.md
       - python.md
   - Methods:
@@ -66,6 +64,7 @@ nav:
       - observables.md
       - structure.md
       - melting.md
+      - converging.md
       - melting-images.md
       - mixture.md
   - Validation:
@@ -75,6 +74,10 @@ nav:
       - results-mixture.md
       - performance.md
   - Reference:
+      - studies.md
+      - import-export.md
+      - predict.md
+      - report.md
       - reference-commands.md
       - reference-settings.md
       - reference-python.md
