@@ -1,6 +1,7 @@
 """The manual's `python` blocks run: in order, a page at a time, in an empty folder. `py` blocks do not.
 
-Its commands and whole studies, which take minutes to run, are parsed.
+Its commands and whole studies, which take minutes to run, are parsed. The examples and presets of the first
+release are kept in tests/data/manual-0.1.0, and must work too.
 """
 
 import re
@@ -15,9 +16,12 @@ import typer
 
 import hpcsim
 from hpcsim.cli.app import app
+from mlrun import methods
 
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 PAGES = sorted([*launch.ROOT.glob("*.md"), *launch.ROOT.glob("docs/*.md")])
+FIRST_RELEASE = launch.ROOT / "tests/data/manual-0.1.0"
+FIRST_PAGES = sorted(FIRST_RELEASE.glob("*.md"))
 
 
 def program(page):
@@ -28,7 +32,17 @@ def program(page):
     return code
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if program(page)], ids=lambda page: page.name)
+def distinct_examples():
+    """The pages with a program, less old ones that a page of today begins with: they would run twice."""
+    statements = {page: re.sub(r"\n+", "\n", program(page)).strip() for page in PAGES + FIRST_PAGES}
+    today = [page for page in PAGES if statements[page]]
+    changed = [
+        old for old in FIRST_PAGES if not any(statements[new].startswith(statements[old]) for new in today)
+    ]
+    return today + changed
+
+
+@pytest.mark.parametrize("page", distinct_examples(), ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_examples_run(page, tmp_path):
     runner = "import sys; exec(compile(sys.stdin.read(), sys.argv[1], 'exec'))"
     process = subprocess.run(
@@ -49,9 +63,9 @@ def test_links_to_files_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def found(pattern):
+def found(pattern, pages=PAGES):
     """Every match of a pattern's group in the manual."""
-    texts = (page.read_text(encoding="utf-8") for page in PAGES)
+    texts = (page.read_text(encoding="utf-8") for page in pages)
     return [match for text in texts for match in re.findall(pattern, text, re.MULTILINE | re.DOTALL)]
 
 
@@ -67,3 +81,13 @@ def test_commands_are_accepted_as_printed():
 def test_whole_studies_are_valid():
     studies = [block for block in found(r"^```toml\n(.*?)^```") if "[run]" in block]
     assert studies and all(hpcsim.study.parse(text).points for text in studies)
+
+
+def test_studies_of_the_first_release_are_accepted():
+    studies = [block for block in found(r"^```toml\n(.*?)^```", FIRST_PAGES) if "[run]" in block]
+    studies += [preset.read_text(encoding="utf-8") for preset in FIRST_RELEASE.glob("presets/*.toml")]
+    assert len(studies) == 11
+    for text in studies:
+        study = hpcsim.study.parse(text)
+        methods.check(study, None, {})
+        assert study.points
