@@ -6,7 +6,7 @@ Public names are imported when first used, so importing the package starts nothi
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Name -> the module that defines it. No name may equal a submodule's, which would hide it once imported.
 _NAMES = {
