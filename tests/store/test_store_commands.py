@@ -66,8 +66,8 @@ def test_the_plan_of_the_paper():
 def test_more_gpus_are_advised_only_for_long_work():
     text = hpcsim.study.presets()["mixture-paper"].read_text()
     assert "1 GPU," in str(hpcsim.plan(hpcsim.study.parse(text), trial=False))
-    longer = hpcsim.study.parse(text.replace("equilibrate = 100.0", "equilibrate = 100000.0"))
-    assert 1 < hpcsim.plan(longer, trial=False).useful_gpus <= 860 / 108 + 1
+    longer = hpcsim.study.parse(text.replace("equilibrate = 50.0", "equilibrate = 100000.0"))
+    assert 1 < hpcsim.plan(longer, trial=False).useful_gpus <= 680 / 108 + 1
 
 
 def test_a_plan_matches_what_is_then_written_and_counts_only_what_is_missing(tmp_path, monkeypatch):
