@@ -18,7 +18,7 @@ SMALLEST, LARGEST = 1e-3, 1e3
 _LEAST_OF_MEAN = 0.1  # in a distribution
 _BYTES_A_LINE, _HEADING_LINES = 100, 5
 _GOLDEN = (5**0.5 - 1) / 2
-_DESCRIBED = re.compile(r"(.*) \[(\S+) (\S+) (\S+) [0-9a-f]{16}\]", re.DOTALL)
+_DESCRIBED = re.compile(r"(.*) \[(\S+) (\S+) (\S+) ([0-9a-f]{16})\]", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,14 @@ def path_of(setting: str) -> str:
     return match[1] if (match := _DESCRIBED.fullmatch(setting)) else setting
 
 
+def checksum_of(setting: str) -> str | None:
+    return match[5] if (match := _DESCRIBED.fullmatch(setting)) else None
+
+
 def described(setting: str, n: int, dim: int) -> str:
     """A file's path, followed by its `Sizes` and a checksum.
 
-    Runs store this, so that they open and resume without the file, and notice when it has changed.
+    Runs store this, so that they open without the file, and notice when it has changed.
     """
     return setting if _DESCRIBED.fullmatch(setting) else _description(setting, _read(setting, n), dim)
 
@@ -108,7 +112,7 @@ def described(setting: str, n: int, dim: int) -> str:
 def sizes_of_file(setting: str, n: int, dim: int) -> Sizes:
     match = _DESCRIBED.fullmatch(described(setting, n, dim))
     assert match
-    return Sizes(*map(float, match.groups()[1:]))
+    return Sizes(*map(float, match.group(2, 3, 4)))
 
 
 def from_file(setting: str, n: int, dim: int) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.files import real_path, user_path
+from hpcsim.models.diameters import path_of
 from hpcsim.slurm import commands, scripts
 from hpcsim.slurm import site as profiles
 from hpcsim.slurm.scripts import Job, job_name
@@ -45,7 +46,7 @@ def submit(
     every_site = profiles.load(site or os.environ.get("HPCSIM_SITE") or "cpu", settings)
     sites = {stage: every_site[stage] for stage in _stages(loaded, only)}
     # Refuse now what the job would refuse after its wait in the queue.
-    _refuse_relative_starts(loaded)
+    _refuse_relative_paths(loaded)
     needed = room.missing_bytes(loaded, room.run_specs(loaded), preparation.folder_for(loaded, folder))
     if "learn" in sites:
         preparation.check_learning(loaded, folder)
@@ -86,12 +87,17 @@ def _stages(study: Study, only: str | None) -> tuple[str, ...]:
     return (only,)
 
 
-def _refuse_relative_starts(study: Study) -> None:
+def _refuse_relative_paths(study: Study) -> None:
     for run in study.runs.values():
         if run.source and not user_path(run.source.path).is_absolute():
             raise InputError(
                 f"A job runs in another folder than this one. Give the start {run.source.path} "
                 f'as path = "{real_path(run.source.path)}".'
+            )
+    for path in (path_of(model.diameters) for model in study.points if isinstance(model.diameters, str)):
+        if path and not user_path(path).is_absolute():
+            raise InputError(
+                f'A job runs in another folder than this one. Write diameters = "{real_path(path)}".'
             )
 
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from hpcsim.errors import DataError, InputError
 from hpcsim.files import nearest_existing, user_path
+from hpcsim.models.diameters import path_of
 from hpcsim.store.datafile import DataFile, Segment
 from hpcsim.store.index import INDEX_FILE, Index
 from hpcsim.store.storage import RunStorage
@@ -117,6 +118,12 @@ class Folder:
     def first_release(self) -> bool:
         """Whether the first release began to simulate here, so that its defaults hold."""
         return any(file.manifest.first_release for file in self.files)
+
+    @property
+    def diameter_files(self) -> dict[str, str]:
+        """The files that runs took their diameters from, by path, each described as it was then."""
+        settings = (run.entry.params.get("diameters") for run in self.runs.values())
+        return {path_of(setting): setting for setting in settings if setting and isinstance(setting, str)}
 
     @property
     def unusable(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hpcsim import study as studies
-from hpcsim.errors import InputError
+from hpcsim.errors import InputError, within
 from hpcsim.store import disk
 from hpcsim.store.folder import Folder
 from hpcsim.store.index import Request
@@ -87,11 +87,11 @@ def store_copy(folder: Path, text: str) -> None:
 
 
 def _made_with(folder: Folder) -> tuple[Study, str | None]:
-    recorded, path = studies.parse(request_of(folder).study, folder.first_release), folder.path / STUDY_FILE
+    recorded, path = _parsed(request_of(folder).study, folder), folder.path / STUDY_FILE
     if not path.is_file() or _text_of(path) == recorded.text:
         return recorded, None
     try:
-        copy = studies.load(path, folder.first_release)
+        copy = _copy_in(folder)
     except InputError as mistake:
         return recorded, f"The study that made the data is used, since its copy has a mistake: {mistake}"
     if _asked_by(copy) == _asked_by(recorded):
@@ -107,13 +107,24 @@ def _study_without_index(folder: Folder) -> Study:
     """
     newest = max(reversed(folder.files), key=lambda file: file.manifest.created).manifest
     with contextlib.suppress(InputError):
-        copy = studies.load(folder.path / STUDY_FILE, folder.first_release)
+        copy = _copy_in(folder)
         replaced = (_text_of(path) for path in folder.path.glob("study-replaced-*.toml"))
         if copy.settings == newest.shared_settings and (
             _has_room(folder, _asked_by(copy)) or folder.lost or newest.study in replaced
         ):
             return copy
-    return studies.parse(newest.study, folder.first_release)
+    return _parsed(newest.study, folder)
+
+
+def _parsed(text: str, folder: Folder) -> Study:
+    """As it was meant when the data was made, whatever defaults and files of diameters have become since."""
+    return studies.parse(text, folder.first_release, folder.diameter_files)
+
+
+def _copy_in(folder: Folder) -> Study:
+    text = read_text(path := folder.path / STUDY_FILE)
+    with within(str(path)):
+        return _parsed(text, folder)
 
 
 def _asked_by(study: Study) -> dict[str, int]:

@@ -91,8 +91,11 @@ def load(study: str | os.PathLike[str] | Study, first_release: bool | None = Non
         return parse(text, bool(first_release))
 
 
-def parse(text: str, first_release: bool = False) -> Study:
-    """The study that this TOML text describes."""
+def parse(text: str, first_release: bool = False, diameter_files: Mapping[str, str] | None = None) -> Study:
+    """The study that this TOML text describes.
+
+    The files in `diameter_files` are not read: they count as a data set has them described.
+    """
     document = source.tables(text)
     for key in document:
         if key not in _SECTIONS:
@@ -103,7 +106,8 @@ def parse(text: str, first_release: bool = False) -> Study:
             )
     melting = _settings(MeltingSettings, document, "melting") if "melting" in document else None
     protocol, refined = Protocol.read(document.get("stage", [])), melting and melting.tolerance
-    if refined and (protocol.tables or "blocks" in _table({"run": {}, **document}, "run")):
+    run_table = _table(document, "run") if "run" in document else {}
+    if refined and (protocol.tables or "blocks" in run_table):
         raise InputError(_NO_TOLERANCE)
     for name in ("model",) if refined or protocol.tables else ("model", "run"):
         if name not in document:
@@ -111,18 +115,20 @@ def parse(text: str, first_release: bool = False) -> Study:
     seed = document.get("seed", 1)
     if type(seed) is not int or not 0 <= seed < 2**63:
         raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed!r}.")
-    base, blocks = _table(document, "model"), _blocks(document)
+    base, *blocks = (
+        _with_files_described(table, diameter_files or {})
+        for table in (_table(document, "model"), *_blocks(document))
+    )
     for key, value in base.items():
         if isinstance(value, list | dict) and key != "walls":
             raise InputError(f"[model] {key} takes one value. Put several values in a [[sweep]] block.")
     if melting and melting.tolerance:
         blocks, melting = tolerance.first_round(blocks, melting)
-        given = _table(document, "run") if "run" in document else {}
-        document = {**document, "run": tolerance.with_defaults(given, base, blocks)}
+        run_table = tolerance.with_defaults(run_table, base, blocks)
     if protocol.tables:
-        given = _table(document, "run") if "run" in document else {}
-        document = {**document, "run": {"equilibrate": 0.0, **given}}
-    run = _settings(RunSettings, document, "run")
+        run_table = {"equilibrate": 0.0, **run_table}
+    with within("[run]"):
+        run = RunSettings(**run_table)
     if protocol.tables:
         protocol.check_end(run_has_frames=run.all_frames > 0)
     elif not run.all_frames:
@@ -144,6 +150,15 @@ def parse(text: str, first_release: bool = False) -> Study:
         first_release=first_release,
         protocol=protocol,
     ).with_points(points)
+
+
+def _with_files_described(table: dict[str, Any], files: Mapping[str, str]) -> dict[str, Any]:
+    def described(value: Any) -> Any:
+        if isinstance(value, list):
+            return [described(item) for item in value]
+        return files.get(value, value) if isinstance(value, str) else value
+
+    return {key: described(value) if key == "diameters" else value for key, value in table.items()}
 
 
 def _with_own_settings(blocks: Sequence[dict[str, Any]], run: RunSettings) -> Iterator[dict[str, Any]]:

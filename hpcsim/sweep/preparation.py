@@ -8,6 +8,7 @@ from typing import Any
 
 from hpcsim.engine import RunSpec
 from hpcsim.errors import InputError
+from hpcsim.models.diameters import checksum_of, path_of
 from hpcsim.store import changing, layout
 from hpcsim.store.folder import Folder
 from hpcsim.store.manifest import Manifest
@@ -91,6 +92,9 @@ def _contradiction(study: Study, folder: Folder) -> str | None:
     changes = list(_changed_settings(study, folder)) or list(_changed_equilibration(study, folder))[:3]
     changes += dict.fromkeys(_changed_origins(study, folder))
     parameters = dict(_changed_parameters(study, folder))
+    if rewritten := sorted(set(_rewritten_files(study, folder))):
+        changes += [f"{path} no longer has the diameters that its runs were made with" for path in rewritten]
+        parameters.pop("diameters", None)
     hint = _ADD_A_VALUE if parameters and "kind" not in parameters else ""
     changes += [parameters["kind"]] if "kind" in parameters else parameters.values()
     if not changes:
@@ -134,6 +138,14 @@ def _changed_origins(study: Study, folder: Folder) -> Iterator[str]:
         spec = folder.runs[identity].entry.spec if run.source and identity in folder.runs else None
         if spec and origins.has_changed(spec["origin"]):
             yield f"{spec['origin']['path']} no longer has the frame that its runs started from"
+
+
+def _rewritten_files(study: Study, folder: Folder) -> Iterator[str]:
+    """A run's identity has only the path of its diameters, so one path must keep one content."""
+    stored = folder.diameter_files
+    for setting in (model.diameters for model in study.points if isinstance(model.diameters, str)):
+        if checksum_of(stored.get(path_of(setting), setting)) != checksum_of(setting):
+            yield path_of(setting)
 
 
 def _changed_parameters(study: Study, folder: Folder) -> Iterator[tuple[str, str]]:

@@ -107,8 +107,11 @@ def test_a_run_opens_without_its_file_of_diameters_and_notices_a_changed_one(tmp
     assert np.array_equal(longer.positions[:], whole.positions[:])
 
     np.savetxt("sizes.txt", SIZES[::-1])
-    with pytest.raises(InputError, match="diameters is .* in the study but .* in the data"):
-        simulate("out", 'diameters = "sizes.txt"')
+    for setting in ('diameters = "sizes.txt"', '[[sweep]]\ndiameters = ["sizes.txt"]\nf = 5'):
+        with pytest.raises(InputError, match="sizes.txt no longer has the diameters that its runs"):
+            simulate("out", setting)
+    np.savetxt("sizes.txt", SIZES[:9])  # for the next study, with another n
+    assert hpcsim.verify("out").ok and hpcsim.Dataset("out").study.points[0].sizes == whole.model.sizes
     Path("sizes.txt").unlink()
     for folder in ("new", "out"):
         with pytest.raises(InputError, match="sizes.txt cannot be read"):
@@ -120,6 +123,14 @@ def test_a_run_opens_without_its_file_of_diameters_and_notices_a_changed_one(tmp
     assert data.complete and hpcsim.verify("out").ok and "sizes.txt" in data.study.text
     assert hpcsim.status("out").runs[0].frames == 6 and len(hpcsim.measure("out", "energy")) == 1
     assert hpcsim.export("out") and hpcsim.verify("staged").ok and hpcsim.Dataset("staged").study
+
+
+def test_a_job_is_not_queued_with_a_file_of_diameters_that_it_would_not_find(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("sizes.txt", SIZES)
+    study = hpcsim.study.parse(f'[model]\n{MODEL}diameters = "sizes.txt"\n[run]\n{RUN}')
+    with pytest.raises(InputError, match='Write diameters = "/.*sizes.txt"'):
+        hpcsim.submit(study, "out", dry_run=True)
 
 
 @pytest.mark.parametrize(
