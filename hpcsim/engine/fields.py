@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Self
 
-from hpcsim.models import Model
+from hpcsim.models import Model, landscape
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,7 @@ class Fields:
 
     @property
     def periods(self) -> tuple[int, ...]:
-        """In box edges. Across walls positions wrap after two, so that no pair meets through a wall."""
-        return tuple(2 if axis in self.walls else 1 for axis in range(self.dim))
+        return landscape.periods(self.dim, self.walls)
 
     def source(self) -> str:
         """The same, for kernels/engine/run.cuh."""

@@ -194,7 +194,7 @@ def pair_forces(
     if sizes is not None:
         interaction = replace(interaction, sizes=Sizes.of(sizes, len(edges)))
         interaction.check_sizes()
-    interaction.check_box(edges, "use a larger box or a shorter cutoff", "use a smaller one")
+    interaction.check_box(edges, model.wall_axes, "use a larger box or a shorter cutoff", "use a smaller one")
     default = model.types if model.minorities else np.zeros(n)
     species = as_types(default if types is None else types, n, interaction.species)
     warn_if_rows_decide(model, types_given=types is not None, active_given=True)

@@ -105,7 +105,9 @@ def probes(model: Model, stages: Sequence[Stage]) -> Iterator[tuple[str, Model]]
             found = stage.probes(model)
             smallest = np.min([each.box for each in found], axis=0)
             for each in found:  # Between two probes, the box may shrink faster than the cutoff.
-                each.interaction.check_box(smallest, "raise n, or lower the density or the cutoff", "lower n")
+                each.interaction.check_box(
+                    smallest, model.wall_axes, "raise n, or lower the density or the cutoff", "lower n"
+                )
                 if each.propulsion_by_species[model.unpropelled_species].any():
                     raise InputError(
                         "it propels a species that is passive in [model]. Give that species a propulsion "

@@ -49,6 +49,7 @@ def check_fit(model: Model) -> None:
     or_aspect = ", or bring aspect nearer to 1" if "aspect" in model.model_fields_set else ""
     interaction.check_box(
         box,
+        model.wall_axes,
         f"raise n, or lower the density or the cutoff{or_aspect}",
         f"lower n or raise the density{or_aspect}",
     )

@@ -129,12 +129,16 @@ class Interaction:
             if not np.allclose(one.energy(r), other.energy(r), rtol=1e-6, atol=0, equal_nan=True):
                 raise InputError("the potential must stay the same when d1 and d2 are swapped")
 
-    def check_box(self, box: Floats, if_small: str, if_large: str) -> None:
+    def check_box(self, box: Floats, walls: tuple[int, ...], if_small: str, if_large: str) -> None:
         """Refuse, with the given fix, a box too small for the cutoff or too large to resolve it."""
-        if box.min() < 2 * self.range:
+        if (shortest := np.delete(box, list(walls)).min(initial=np.inf)) < 2 * self.range:
             raise InputError(
-                f"the box's shortest edge, {box.min():.4g}, is under twice the cutoff, {self.range:.4g}, "
+                f"the box's shortest edge, {shortest:.4g}, is under twice the cutoff, {self.range:.4g}, "
                 f"so a particle would feel two images of another; {if_small}"
+            )
+        if box.min() < self.range:  # Across walls, images are two edges apart.
+            raise InputError(
+                f"the walls are {box.min():.4g} apart, which is under the cutoff, {self.range:.4g}; {if_small}"
             )
         if self.range and box.max() > MAX_EDGE * self.range:
             raise InputError(f"the box is more than {MAX_EDGE:,} cutoffs long; {if_large}")

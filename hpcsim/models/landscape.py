@@ -11,6 +11,11 @@ from hpcsim.models.interaction import Floats
 DIAMETER = "d"  # the name of a particle's own in an external potential
 
 
+def periods(dim: int, walls: tuple[int, ...]) -> tuple[int, ...]:
+    """In box edges. Across walls positions wrap after two, so that no pair meets through a wall."""
+    return tuple(2 if axis in walls else 1 for axis in range(dim))
+
+
 @dataclass(frozen=True, eq=False)
 class Landscape:
     walls: tuple[int, ...]  # the axes that have one at each end

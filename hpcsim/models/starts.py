@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from hpcsim.models.base import Model
 from hpcsim.models.interaction import Floats
+from hpcsim.models.landscape import periods
 from hpcsim.models.survey import relief, sample_places
 from hpcsim.models.timestep import step_range
 
@@ -69,11 +70,8 @@ class _Room:
 
     def __init__(self, model: Model) -> None:
         own = model.particle_diameters
-        self._model, self._types, self.diameters = (
-            model,
-            model.types,
-            np.ones(model.n) if own is None else own,
-        )
+        self._model, self._types = model, model.types
+        self.diameters = np.ones(model.n) if own is None else own
 
     def off_walls(self, x: Floats) -> Floats:
         for axis in self._model.wall_axes:
@@ -118,12 +116,12 @@ def _pushed_apart(model: Model, room: _Room, x: Floats, movable: Mask) -> Floats
     interaction, box, sizes = model.interaction, model.box, model.sizes
     gap = 0.85 * min(model.spacing, interaction.usual_range)
     widest = gap * (sizes.largest / sizes.typical if sizes else 1)
-    periods = 1 + np.isin(range(model.dim), model.wall_axes)  # nothing reaches through a wall
+    period = np.array(periods(model.dim, model.wall_axes))
     for _ in range(_MOST_PUSHES if gap else 0):
-        tree = KDTree(x * box % box, boxsize=box * periods)
+        tree = KDTree(x * box % box, boxsize=box * period)
         pairs = tree.query_pairs(0.97 * widest, output_type="ndarray")
         i, j = pairs[movable[pairs].any(axis=1)].T
-        between = ((x[i] - x[j] + 0.5) % 1 - 0.5) * box
+        between = ((x[i] - x[j] + period / 2) % period - period / 2) * box
         distances, gaps = np.linalg.norm(between, axis=1, keepdims=True), np.full((len(i), 1), gap)
         if sizes:
             gaps *= interaction.sigma(room.diameters[i], room.diameters[j])[:, None] / sizes.typical

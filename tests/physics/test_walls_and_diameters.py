@@ -121,6 +121,19 @@ def test_the_default_step_and_each_start_are_safe(changes, start, device):
         assert np.linalg.norm(simulation.positions - model.box / 2, axis=1).min() > 3.9
 
 
+@pytest.mark.parametrize("start", ["lattice", "random"])
+def test_a_channel_may_be_as_narrow_as_one_cutoff(start, device):
+    model = Yukawa(n=60, gamma=20, walls="y", aspect=60 / 2.05**2)
+    simulation = hpcsim.Simulation(model, 1, device, start=start)
+    simulation.advance(2000)
+    x = simulation.positions
+    across, along = x[:, None, 1] - x[:, 1], (x[:, None, 0] - x[:, 0] + model.box[0] / 2) % model.box[0]
+    r = np.hypot(across, along - model.box[0] / 2)[np.triu_indices(60, 1)]
+    pairs = np.sum(20 * np.exp(-3.5 * r) / r, where=r < 2)
+    walls = model.landscape.wall_energy(np.minimum(np.minimum(x[:, 1], 2.05 - x[:, 1]), 0.5), 0.5).sum()
+    assert simulation.energy == pytest.approx((pairs + walls) / 60, rel=1e-5) and not simulation.retries
+
+
 def test_a_step_through_a_wall_is_repeated_with_a_shorter_one(device):
     """A step of 0.8 jumps the layer in which a wall acts. No force is then too large, since none is felt."""
     model = Yukawa(
@@ -156,6 +169,7 @@ def test_the_glass_formers_diameters_fall_as_their_inverse_cube():
         (Yukawa, {"walls": "top"}, "should name axes"),
         (Yukawa, {"wall_stiffness": 3}, "no effect without walls"),
         (Yukawa, {"walls": "y", "wall_stiffness": 0.01}, "too soft"),
+        (Yukawa, {"walls": "y", "aspect": 600}, "walls are 1.796 apart, which is under the cutoff"),
         (Yukawa, {"f_b": 3}, "unknown key 'f_b'"),
         (Yukawa, {"propulsion": "ou"}, "ornstein-uhlenbeck"),
         (Yukawa, {"external": "g * y"}, "add g = "),
