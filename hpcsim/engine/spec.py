@@ -209,7 +209,7 @@ class RunSpec:
         """A generous bound on how often a particle crosses the box: ten times what a free one would do."""
         time = self.total_steps(frames) * max(period.clock.dt for period in self.schedule.periods)
         models = [self.model, *(each for stage in self.stages for each in stage.probes(self.model))]
-        speed = max(model.strongest_propulsion for model in models)
+        speed = max(model.strongest_propulsion + step_range(model).drive for model in models)
         distance = speed * time + math.sqrt(2 * max(model.temperature for model in models) * time)
         return 10 * distance / min(float(model.box.min()) for model in models)
 

@@ -138,7 +138,7 @@ class Interaction:
             )
         if box.min() < self.range:  # Across walls, images are two edges apart.
             raise InputError(
-                f"the walls are {box.min():.4g} apart, which is under the cutoff, {self.range:.4g}; {if_small}"
+                f"the walls are {box.min():.4g} apart, under the cutoff, {self.range:.4g}; {if_small}"
             )
         if self.range and box.max() > MAX_EDGE * self.range:
             raise InputError(f"the box is more than {MAX_EDGE:,} cutoffs long; {if_large}")

@@ -9,9 +9,10 @@ import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.models.base import Model
+from hpcsim.models.expression import COORDINATES
 from hpcsim.models.interaction import Floats
 
-_SAMPLES, _PATHS, _DESCENTS = 4096, 128, 40
+_SAMPLES, _PATHS, _DESCENTS, _ON_A_FACE = 4096, 128, 40, 256
 _PROBE = 1e-3  # the step of finite differences, in spacings or diameters
 
 
@@ -37,6 +38,7 @@ class Survey:
     bottom_curvature: float = 0.0  # where the potential is lowest
     force: float = 0.0  # in the lowest places that hold all particles
     depth: float = 0.0  # the range of the potential in those places
+    drive: float = 0.0  # the mean force round a periodic axis, whose two faces differ in potential
 
 
 def relief(model: Model, places: Floats, types: Any, diameters: Any, widen: float = 1.0) -> Relief:
@@ -85,12 +87,7 @@ def _survey_one(
     lowest = np.argsort(sample.energy)[: max(1, math.ceil(filled * _SAMPLES))]
     paths = _descents(model, sample, species, diameter)
     bottom = np.nanargmin(paths.energy)
-    widely = relief(model, paths.places[[bottom]], species, diameter, widen=10)
-    if not paths.curvature[bottom] < 10 * widely.curvature[0] + 100:
-        raise InputError(
-            f"the external potential attracts without limit near {paths.places[bottom].round(3).tolist()}; "
-            "soften it there, as in -1 / sqrt(x**2 + y**2 + 0.1)"
-        )
+    _check_bottom(model, paths.places[[bottom]], species, diameter)
     force = sample.force[lowest].max()
     curvature = sample.curvature[lowest].max()
     for each in (sample, paths):
@@ -100,7 +97,52 @@ def _survey_one(
     depth = sample.energy[lowest[-1]] - sample.energy[lowest[0]]
     if not force + curvature + depth < 1e12:
         raise InputError("the external potential leaves too little room for the particles; lower the density")
-    return Survey(curvature, paths.curvature[bottom], force, depth)
+    on_faces = np.vstack([paths.places[bottom], sample.places[:_ON_A_FACE]])
+    within_reach = paths.energy[bottom] + depth + heat
+    drives = [
+        _drive(model, axis, *_faces(model, axis, on_faces, species, diameter), within_reach)
+        for axis in range(model.dim)
+        if axis not in model.wall_axes
+    ]
+    return Survey(curvature, paths.curvature[bottom], force, depth, max(drives, default=0.0))
+
+
+def _check_bottom(model: Model, place: Floats, species: int, diameter: float) -> None:
+    """A singular place is far stiffer from close by, unless it lies on a face, short of which paths stop."""
+    closely, widely = (relief(model, place, species, diameter, widen).curvature[0] for widen in (1, 10))
+    margin = _margin(model)
+    on_face = np.select([place <= margin, place >= model.box - margin], [0, model.box], place)
+    is_bottomless = model.landscape.external_energy(on_face, model.box, species, diameter)[0] == -np.inf
+    if is_bottomless or not closely < 10 * widely + 100:
+        raise InputError(
+            f"the external potential attracts without limit near {on_face[0].round(3).tolist()}; "
+            "soften it there, as in -1 / sqrt(s**2 + 0.1) for -1 / s"
+        )
+
+
+def _faces(model: Model, axis: int, places: Floats, species: int, diameter: float) -> list[Relief]:
+    """At these places, moved along the axis to each end of the box."""
+    is_axis = np.arange(model.dim) == axis
+    return [relief(model, np.where(is_axis, end, places), species, diameter) for end in (0, model.box[axis])]
+
+
+def _drive(model: Model, axis: int, first: Relief, second: Relief, within_reach: float) -> float:
+    """A tilt is the same on two periodic faces. Anything else that they cut through is refused."""
+    edge, name, drive = model.box[axis], COORDINATES[axis], 0.0
+    for low, high in ((first, second), (second, first)):
+        with np.errstate(all="ignore"):
+            rise = high.energy - low.energy
+            crossed = (low.energy <= within_reach) & (rise > max(0.1 * model.temperature, 1e-6))
+            steeper = np.abs(high.gradient[:, axis]) > 10 * np.abs(low.gradient[:, axis]) + 1e-6
+        if (is_cut := crossed & (steeper | np.isinf(rise))).any():
+            raise InputError(
+                f"the external potential is cut by the periodic boundary: particles would pass from "
+                f"{low.places[is_cut][0].round(3).tolist()} to {high.places[is_cut][0].round(3).tolist()}, "
+                f"where it is higher by {rise[is_cut][0]:.3g} and far steeper. The box runs from 0 to L{name}, "
+                f'so centre it on L{name}/2, make it periodic, or add walls = ["{name}"]'
+            )
+        drive = rise.max(initial=drive, where=np.isfinite(rise))
+    return float(drive / edge)
 
 
 def _descents(model: Model, sample: Relief, species: int, diameter: float) -> Relief:

@@ -28,6 +28,7 @@ class StepRange:
     thermal_force: float  # by how much thermal motion changes a pair's force
     attraction: float  # the largest pull between two particles that fall together
     filled: float  # the share of the box that the particles need
+    drive: float  # the external force that carries particles round and round the box
 
 
 @functools.lru_cache(maxsize=4096)
@@ -55,7 +56,9 @@ def step_range(model: Model) -> StepRange:
             attraction = max(attraction, curve.attraction())
         if model.walls:
             # Two neighbours lean on a particle at a wall.
-            leaning = 2 * (crowd + load + max(curve.pressure for curve in curves)) if curves else 0.0
+            leaning = (
+                2 * (crowd + load + max(curve.pressure for curve in curves)) if curves else external.force
+            )
             typical = max(typical, _wall_curvature(model, f, 5 * temperature))
             rare = max(rare, _wall_curvature(model, burst + leaning, 10 * temperature))
     edge = float(model.box.min())
@@ -83,7 +86,9 @@ def step_range(model: Model) -> StepRange:
     )
     limit = 1 / max(*rates, 1e-12)
     thermal_force = max(thermal, temperature / length)
-    return StepRange(min(accurate, limit / 2), limit, length, thermal_force, attraction, filled)
+    return StepRange(
+        min(accurate, limit / 2), limit, length, thermal_force, attraction, filled, external.drive
+    )
 
 
 def _wall_curvature(model: Model, push: float, heat: float) -> float:

@@ -35,7 +35,7 @@ def test_a_stored_run_has_its_walls_diameters_and_wall_pressure(channel):
     np.testing.assert_allclose(
         run.observable("wall_pressure"), forces.sum(axis=1) / 2 / run.box[0], rtol=1e-4
     )
-    psi6 = hpcsim.structure.psi6_order(run.positions[:], run.box, periodic=(True, False))
+    psi6 = hpcsim.structure.psi6_order(run.positions[:], run.box, walls=run.walls)
     np.testing.assert_allclose(run.observable("psi6"), psi6, rtol=1e-6)
 
 
@@ -123,6 +123,13 @@ def test_a_run_opens_without_its_file_of_diameters_and_notices_a_changed_one(tmp
     assert data.complete and hpcsim.verify("out").ok and "sizes.txt" in data.study.text
     assert hpcsim.status("out").runs[0].frames == 6 and len(hpcsim.measure("out", "energy")) == 1
     assert hpcsim.export("out") and hpcsim.verify("staged").ok and hpcsim.Dataset("staged").study
+
+
+def test_a_uniform_drive_may_carry_a_particle_round_the_box_over_32767_times(tmp_path):
+    model = 'kind = "yukawa", n = 1, gamma = 0, temperature = 0, aspect = 1, external = "50 * y"'
+    text = f"model = {{ {model} }}\nrun = {{ equilibrate = 0, frames = 1, frame_interval = 700 }}"
+    (run,) = hpcsim.simulate(hpcsim.study.parse(text), tmp_path, quiet=True)
+    assert run.unwrapped[0][0, 1] == pytest.approx(-35_000, abs=1)
 
 
 def test_a_job_is_not_queued_with_a_file_of_diameters_that_it_would_not_find(tmp_path, monkeypatch):
