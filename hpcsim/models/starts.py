@@ -10,6 +10,7 @@ from hpcsim.models.survey import relief, sample_places
 from hpcsim.models.timestep import step_range
 
 _MOST_PUSHES, _UNIFORM_TRIES, _HALVINGS = 500, 20, 60
+_HOPELESS = 16  # spacings in a step: the guard's quarter of a spacing, after six halvings
 Mask = NDArray[np.bool_]
 
 
@@ -34,6 +35,13 @@ def half_melted(model: Model, rng: np.random.Generator) -> Floats:
         x[liquid] = _uniform(model, int(liquid.sum()), rng)
         x[liquid, 0] = first + (last - first) * x[liquid, 0]
     return _settled(model, x, liquid | (model.sizes is not None), rng)
+
+
+def count_buried(model: Model, x: Floats, types: NDArray[np.int32], diameters: Floats | None) -> int:
+    """How many given particles the external potential would push too far even in the shortest step."""
+    own = model.particle_diameters if diameters is None else diameters
+    allowed, here = step_range(model), relief(model, x % 1 * model.box, types, 1.0 if own is None else own)
+    return int(np.sum(~(here.force * allowed.accurate <= _HOPELESS * allowed.length)))
 
 
 def _on_sites(model: Model, rng: np.random.Generator) -> Floats:

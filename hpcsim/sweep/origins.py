@@ -15,8 +15,10 @@ from hpcsim.engine.particles import with_own_particles
 from hpcsim.errors import DataError, HpcsimError, InputError
 from hpcsim.files import real_path
 from hpcsim.models import Model
+from hpcsim.models.starts import count_buried
 from hpcsim.store import Dataset, StoredRun
 from hpcsim.study import PlannedRun, StoredStart, label
+from hpcsim.sweep.wording import counted
 from hpcsim.trajectory import Run
 
 _MOST_STRAIN = 0.01  # between the shapes of the frame's box and the model's
@@ -58,7 +60,7 @@ class Origins:
             return False
 
     def first_state(self, spec: RunSpec) -> State:
-        """The frame, scaled to the model's box. Its activity is kept if as many particles are active."""
+        """The frame, scaled to the model's box. Its activity is kept if that suits the model."""
         origin, model = spec.origin or {}, spec.model
         try:
             run = self._run(origin)
@@ -68,12 +70,11 @@ class Origins:
             raise DataError(f"A run needs its start, but {origin['path']} has changed. Restore it.")
         frame = origin["frame"]
         state = spec.initial_state(run.positions[frame] / run.boxes[frame] * model.box)
-        as_active = run.active is not None and run.active.sum() == model.active.sum()
         headings = None if run.headings is None else run.headings[frame]
         if headings is not None:  # Other programs give passive particles none.
             headings = np.where(headings.any(axis=1, keepdims=True), headings, state.headings)
         return with_own_particles(
-            state, model, run.types, run.active if as_active else None, headings, _dealt_by_size(model, run)
+            state, model, run.types, _kept_activity(model, run), headings, _dealt_by_size(model, run)
         )
 
     def _run(self, origin: Mapping[str, Any]) -> Run | None:
@@ -88,6 +89,12 @@ class Origins:
             stored = real_path(path).is_dir() or real_path(path).name == "data.h5"
             self._sources[path] = Dataset(path) if stored else [formats.read(path)]
         return self._sources[path]
+
+
+def _kept_activity(model: Model, run: Run) -> np.ndarray | None:
+    if run.active is None or run.active.sum() != model.active.sum():
+        return None
+    return None if np.isin(run.types[run.active], model.unpropelled_species).any() else run.active
 
 
 def _dealt_by_size(model: Model, run: Run) -> np.ndarray | None:
@@ -155,3 +162,10 @@ def _check_fit(run: Run, frame: int, model: Model) -> None:
             f"{run.name} has {counts.tolist()} particles of each species, "
             f"but the model has {expected.tolist()}"
         )
+    if model.external:
+        diameters = _dealt_by_size(model, run)
+        if buried := count_buried(model, positions / box, run.types, diameters):
+            raise InputError(
+                f"{run.name} has {counted(buried, 'particle')} where the external potential is too steep to "
+                "start from, as inside a hard obstacle. Soften it, or let a stage ramp it up from 0"
+            )

@@ -95,6 +95,25 @@ def test_a_start_from_a_frame_deals_the_models_diameters_by_size(channel, tmp_pa
     np.testing.assert_allclose(run.diameters - 1, 1.2 * (source.diameters[order] - 1), atol=1e-6)
 
 
+def test_a_frame_with_particles_inside_a_hard_obstacle_is_refused_before_any_work(channel, tmp_path):
+    def study(k):
+        model = MODEL.replace("G * y", "G * y + k / ((x - Lx/2)**2 + (y - Ly/2)**2)**6")
+        return hpcsim.study.parse(f'[model]\n{model}k = {k}\n[run]\n{RUN}start.path = "{channel.path}"')
+
+    with pytest.raises(InputError, match="too steep to start from"):
+        hpcsim.plan(study(1e5), trial=False)
+    hpcsim.plan(study(1e-9), trial=False)
+
+
+def test_a_start_from_a_frame_propels_the_species_that_the_model_propels(tmp_path):
+    model = 'kind = "kob-andersen", n = 100, fraction_b = 0.5, active_fraction = 1'
+    text = f"model = {{ {model}, f = 5, f_b = 0 }}\n[run]\n{RUN}"
+    hpcsim.simulate(hpcsim.study.parse(text), tmp_path / "a", quiet=True)
+    swapped = text.replace("f = 5, f_b = 0", "f = 0, f_b = 5") + f'start.path = "{tmp_path}/a"'
+    (run,) = hpcsim.simulate(hpcsim.study.parse(swapped), tmp_path / "b", quiet=True)
+    assert np.array_equal(run.active, run.types == 1)
+
+
 def test_a_run_opens_without_its_file_of_diameters_and_notices_a_changed_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.savetxt("sizes.txt", SIZES)
