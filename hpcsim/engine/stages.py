@@ -83,13 +83,16 @@ def _changed(model: Model, values: tuple[tuple[str, float], ...]) -> Model:
 
 
 def changeable_parameters(model: Model) -> list[str]:
-    return [name for name, value in model.params.items() if type(value) is float and name not in _FIXED]
+    fixed = _FIXED if model.walls else (*_FIXED, "wall_stiffness")
+    return [name for name, value in model.params.items() if type(value) is float and name not in fixed]
 
 
 def check_changeable(model: Model, name: str) -> None:
     if name in (changeable := changeable_parameters(model)):
         return
-    if name in model.params and model.params[name] is None:
+    if name == "wall_stiffness":
+        raise InputError("wall_stiffness has no effect without walls")
+    if name in type(model).model_fields and getattr(model, name) is None:
         raise InputError(f"{name} needs a value of its own in [model] before a stage can change it")
     if name in model.params:
         raise InputError(f"{name} cannot change during a run. These can: {', '.join(changeable)}")

@@ -15,7 +15,7 @@ from hpcsim.files import user_path
 from hpcsim.geometry import close_packed_spacing
 from hpcsim.models import diameters as sizing
 from hpcsim.models import expression
-from hpcsim.models.checks import check_fit, check_parameters
+from hpcsim.models.checks import DERIVABLE, check_fit, check_parameters
 from hpcsim.models.interaction import Floats, Interaction
 from hpcsim.models.landscape import DIAMETER, Landscape
 from hpcsim.models.lattices import Crystal, fit_crystal, roomiest_lattice
@@ -229,7 +229,9 @@ class Model(Strict):
 
     def _by_species(self, name: str, default: float | None) -> Floats:
         """A parameter of the external potential, which may be one of the model's."""
-        params = {**vars(self), "temperature": self.temperature, **self._as_params(self.model_extra or {})}
+        params = {**vars(self), **self._as_params(self.model_extra or {})}
+        if name in DERIVABLE:
+            params[name] = getattr(self, name)
         common = params.get(name, default)
         own = (params.get(f"{name}_{letter}") for letter in LETTERS[: len(self.minorities) + 1])
         column = [common if value is None else value for value in own]

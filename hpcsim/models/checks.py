@@ -11,6 +11,7 @@ from hpcsim.schema import suggest
 if TYPE_CHECKING:
     from hpcsim.models.base import Model
 
+DERIVABLE = ("temperature", "density", "rotational_diffusion")  # parameters of most models; WCA derives them
 _ONLY_WITH = {
     "wall_stiffness": ["walls"],
     "size_distribution": ["polydispersity"],
@@ -39,6 +40,8 @@ def check_parameters(model: Model) -> None:
         is_changed = getattr(model, name) != type(model).model_fields[name].default
         if is_changed and model.model_fields_set.isdisjoint(needs):
             raise ValueError(f"{name} has no effect without {' or '.join(needs)}")
+    if derived := [name for name in DERIVABLE if name in (model.model_extra or {})]:
+        raise ValueError(f"{derived[0]} follows from the other parameters of this model; remove it")
     _ = model.landscape  # Each of its parameters needs a value.
 
 

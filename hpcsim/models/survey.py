@@ -138,8 +138,8 @@ def _drive(model: Model, axis: int, first: Relief, second: Relief, within_reach:
             raise InputError(
                 f"the external potential is cut by the periodic boundary: particles would pass from "
                 f"{low.places[is_cut][0].round(3).tolist()} to {high.places[is_cut][0].round(3).tolist()}, "
-                f"where it is higher by {rise[is_cut][0]:.3g} and far steeper. The box runs from 0 to L{name}, "
-                f'so centre it on L{name}/2, make it periodic, or add walls = ["{name}"]'
+                f"where it is higher by {rise[is_cut][0]:.3g} and far steeper. The box runs from 0 to "
+                f'L{name}, so centre it on L{name}/2, make it periodic, or add walls = ["{name}"]'
             )
         drive = rise.max(initial=drive, where=np.isfinite(rise))
     return float(drive / edge)

@@ -59,7 +59,7 @@ def commented(text: str) -> str:
         "[model]": [
             f"# {key} = {json.dumps(value)}"
             for key, value in defaults.items()
-            if key not in (*study.fixed, *study.swept) and value is not None
+            if key not in (*study.fixed, *study.swept)
         ],
         "[run]": [line for key, line in _OPTIONAL_RUN_KEYS.items() if key not in tables.get("run", {})],
     }

@@ -184,6 +184,7 @@ def test_the_glass_formers_diameters_fall_as_their_inverse_cube():
         (Yukawa, {"external": "x**2 + y**2"}, "cut by the periodic boundary.* centre it on Lx/2"),
         (WCA, {"external": "9 * max(1 - y, 0)**2", "walls": "x"}, r'add walls = \["y"\]'),
         (WCA, {"external": "1 / y**12"}, "cut by the periodic boundary"),
+        (WCA, {"external": "temperature * y", "temperature": 3}, "follows from the other parameters"),
         (WCA, {"external": "exp(9 * y)"}, "too little room"),
         (WCA, {"polydispersity": 0.1, "diameters": "sizes.txt"}, "remove one"),
         (WCA, {"polydispersity": 0.4, "size_distribution": "gaussian"}, "under a tenth"),

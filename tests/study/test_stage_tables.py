@@ -88,6 +88,11 @@ def test_the_default_cutoff_is_long_enough_for_every_stage():
     assert cutoff("n = 100\ncutoff = 2") == 2
 
 
+def test_a_species_needs_its_own_propulsion_before_a_stage_changes_it():
+    with pytest.raises(InputError, match=r"f_b needs a value of its own in \[model\]"):
+        studies.parse('model = { kind = "kob-andersen" }\nstage = [{ duration = 1, frames = 1, f_b = 2 }]')
+
+
 def test_a_typed_parameter_keeps_its_case_and_is_no_variable():
     model = '[model]\nkind = "custom"\nn = 64\ncutoff = 2\npotential = "A / r**6"\n[[sweep]]\nA = [3]\n'
     (run,) = studies.parse(
@@ -102,6 +107,7 @@ def test_a_typed_parameter_keeps_its_case_and_is_no_variable():
         ("f = 4", "n = 200", r"\[\[stage\]\] 3: n cannot change during a run. These can: .*gamma"),
         ("f = 4", "polydispersity = 0.1", "polydispersity cannot change"),
         ("f = 4", 'propulsion = "ornstein-uhlenbeck"', "propulsion cannot change"),
+        ("f = 4", "wall_stiffness = 9", "no effect without walls"),
         ("f = 4", "aspect = 2", "aspect cannot change"),
         ("f = 4", "active_fraction = 0.5", "active_fraction cannot change"),
         ("f = 4", "peclet = 4", "the yukawa model has no parameter 'peclet'"),
