@@ -68,13 +68,12 @@ def _psi6(backend: Backend, legs: Sequence[Leg], output: Output) -> Floats:
     boxes = np.zeros((frames, dim))  # and zero they stay where a run failed before the frame
     for leg, arrival in zip(legs, output.arrivals, strict=True):
         boxes[arrival.frames] = leg.boxes(arrival.frames.stop - arrival.frames.start)
-    periodic = [axis not in legs[0].system.landscape.walls for axis in range(dim)]
     ends = np.flatnonzero(np.diff(boxes[:, 0] > 0, prepend=False, append=False))
     for start, stop in ends.reshape(-1, 2):
         order = psi6_order(
             output.positions[start:stop],
             boxes[start:stop],
-            periodic=periodic,
+            walls=legs[0].system.landscape.walls,
             device=backend.kind,
             check=False,
         )

@@ -8,8 +8,9 @@ from configurations import between_walls, cubic, gas, shaken, triangular
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import structure as reference
 
-from hpcsim import structure
+from hpcsim import backends, engine, structure
 from hpcsim.errors import InputError
+from hpcsim.models import Yukawa
 
 CASES = [((9, 8), [1]), ((9, 8), [0, 1]), ((4, 4.5, 4), [2]), ((4, 4.5, 4), [0, 1, 2])]
 
@@ -104,3 +105,10 @@ def test_g_between_walls_is_that_of_a_window(device):
 def test_walls_must_be_axes(walls):
     with pytest.raises(InputError, match="walls must be a list of axes"):
         structure.psi6(*gas(20, (9, 9)), walls=walls)
+
+
+def test_the_stored_psi6_knows_of_walls(device):
+    spec = engine.RunSpec.create(Yukawa(n=64, gamma=300, walls=["y"]), 1, 0, 0.0, 0.01)
+    (chunk,) = engine.stream([engine.Job(spec, 2)], backends.get(device))
+    expected = structure.psi6_order(chunk.positions, spec.model.box, walls=[1], device=device)
+    assert_allclose(chunk.observables["psi6"], expected, rtol=1e-6)
