@@ -21,12 +21,11 @@ MODELS = {
     ),
     "confined": KobAndersen(n=400, walls="y", external="g * y", g=1, g_b=2, f_b=3, polydispersity=0.1),
 }
-UNUSED = {"chirality": ["kob-andersen"], "wall_stiffness": MODELS.keys() - {"confined"}}
 PARAMETERS = [
     (kind, name)
     for kind, model in MODELS.items()
     for name in changeable_parameters(model)
-    if kind not in UNUSED.get(name, ())
+    if (name, model.dim) != ("chirality", 3)
 ]
 
 
