@@ -50,13 +50,10 @@ def run(
         require_installed("torch", extra="networks")  # now, not after the simulation
     methods.check(study, output, settings or {})
     refined = None
-    if not isinstance(melting, MeltingSettings):
-        hpcsim.simulate(study, output, device=device)
-    elif melting.tolerance:
-        refined = refinement.refine(study, output, device, melting)
+    if isinstance(melting, MeltingSettings):
+        refined = refinement.simulate(study, output, device, melting)
     else:
         hpcsim.simulate(study, output, device=device)
-        refinement.simulate_checks(study, user_path(output), melting, device)
     return _learn(user_path(output), device, settings or {}, None, refined)
 
 

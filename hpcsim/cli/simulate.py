@@ -13,7 +13,8 @@ from hpcsim.cli.arguments import DeviceOption, FolderArgument, OutputOption, Stu
 def simulate(study: StudyArgument, output: OutputOption, device: DeviceOption = "auto") -> None:
     """Simulate a study into DIR/data.h5. Running it again resumes.
 
-    A study with a tolerance is simulated in rounds, until its transitions converge.
+    A study with a tolerance is simulated in rounds, until its transitions converge. Without one, a study
+    that has a [melting] table and names no start also gets the runs that check its transitions.
 
     Exit status: 0 when complete, 75 when a signal stopped it after a commit, 1 when runs failed.
     """
@@ -21,10 +22,10 @@ def simulate(study: StudyArgument, output: OutputOption, device: DeviceOption = 
     from hpcsim.sweep.preparation import study_for
 
     loaded = study_for(study, output)
-    if loaded.melting and loaded.melting.tolerance:
-        import mlrun
+    if loaded.melting:
+        from mlrun import refinement
 
-        mlrun.refine(loaded, output, device)
+        refinement.simulate(loaded, output, device, loaded.melting)
     else:
         sweep.simulate(loaded, output, device)
 

@@ -1,8 +1,11 @@
 """A study that names no start has each transition checked from the others."""
 
+from typer.testing import CliRunner
+
 import hpcsim
 import mlrun
 from hpcsim import study
+from hpcsim.cli.app import app
 
 QUICK = "[melting]\ncompare = []\ncriterion = false\nepochs = 1\n"
 PLANE = """
@@ -52,3 +55,13 @@ def test_a_named_start_is_taken_as_it_is(tmp_path):
         "transitions"
     ]
     assert found["starts"] == "unchecked" and not (tmp_path / "other-starts").exists()
+
+
+def test_simulate_makes_the_checks_for_a_later_learn_and_still_makes_a_study_too_small_to_learn(tmp_path):
+    for name, text in (("whole", PLANE), ("small", PLANE.replace("80, 120, 320, 450, ", ""))):
+        (tmp_path / f"{name}.toml").write_text(text + QUICK)
+        done = CliRunner().invoke(
+            app, ["simulate", str(tmp_path / f"{name}.toml"), "-o", str(tmp_path / name)]
+        )
+        assert done.exit_code == 0, done.output
+    assert mlrun.learn(tmp_path / "whole")["melting"]["transitions"][0]["starts"] == "agree"
