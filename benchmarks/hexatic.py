@@ -1,8 +1,9 @@
 """Whether the band between the two melting steps is hexatic: the rule, the table and the figure.
 
 hpcsim simulate melting-hexatic -o DIR
-python -m benchmarks.hexatic DIR     measures each run, saves hexatic*.csv, and judges
-python -m benchmarks.hexatic         judges the saved files again
+python -m benchmarks.hexatic DIR           measures each run, saves hexatic*.csv, and judges
+python -m benchmarks.hexatic DIR --late    the same from the second half of each run
+python -m benchmarks.hexatic               judges the saved files again
 """
 
 import argparse
@@ -19,7 +20,7 @@ from benchmarks import common
 from hpcsim.observables import stationarity
 from hpcsim.observables.settling import Excerpt
 from hpcsim.views import figure, quantity, styled
-from hpcsim.views.style import INK, PALE, ramp
+from hpcsim.views.style import INK, ramp
 
 # For each kind of order: its curve, its exponent, and the largest exponent that the theory of KTHNY allows.
 ORDERS = {"g6": ("g6_exponent", 1 / 4), "positional_correlation": ("positional_exponent", 1 / 3)}
@@ -30,9 +31,10 @@ GONE = 0.01  # A correlation below this, from an eighth to a quarter of the box,
 RUN = ["f", "gamma", "n", "start"]
 
 
-def measure_run(folder: Path, index: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def measure_run(folder: Path, index: int, late: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The numbers of one run and of each of its halves, and its two curves."""
-    run = hpcsim.Dataset(folder)[index]
+    whole = hpcsim.Dataset(folder)[index]
+    run = Excerpt(whole, whole.frames // 2 if late else 0, whole.frames)
     where = {name: run.params.get(name, "lattice") for name in RUN}
     table = hpcsim.measure(run, [*NUMBERS, *ORDERS], device="cpu").assign(**where)
     numbers = table[[*RUN, *with_errors(NUMBERS)]].head(1)
@@ -50,8 +52,8 @@ def with_errors(names: Iterable[str]) -> list[str]:
     return [column for name in names for column in (name, f"{name}_error")]
 
 
-def measure_folder(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    runs = [(folder, index) for index in range(len(hpcsim.Dataset(folder)))]
+def measure_folder(folder: Path, late: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    runs = [(folder, index, late) for index in range(len(hpcsim.Dataset(folder)))]
     os.environ["OMP_NUM_THREADS"] = "1"
     with multiprocessing.get_context("spawn").Pool(min(len(runs), len(os.sched_getaffinity(0)))) as pool:
         numbers, curves = zip(*pool.starmap(measure_run, runs, chunksize=1), strict=True)
@@ -96,7 +98,7 @@ def judge(numbers: pd.DataFrame) -> list[dict[str, object]]:
             "size_T": size_exponent(point, "positional_order"),
             "phase": phase(point),
         }
-        for _, run in point[point["n"] == point["n"].max()].iterrows():
+        for _, run in point.iterrows():
             shown = run[[*RUN, *with_errors(EXPONENTS), "dislocations", "verdict"]].to_dict()
             rows.append(shown | {curve: decay(run, curve) for curve in ORDERS} | verdicts)
     return rows
@@ -104,19 +106,20 @@ def judge(numbers: pd.DataFrame) -> list[dict[str, object]]:
 
 @styled()
 def draw(curves: pd.DataFrame, path: Path) -> None:
-    """Both correlations at the largest size, a row for each force."""
-    largest = curves[(curves["n"] == curves["n"].max()) & (curves["r"] > 2)]
+    """Both correlations at each point's largest size, a row for each force."""
+    largest = curves[
+        (curves["n"] == curves.groupby(["f", "gamma"])["n"].transform("max")) & (curves["r"] > 2)
+    ]
     made, rows = figure(largest["f"].nunique(), len(ORDERS), height=5.4, sharex=True, squeeze=False)
     for axes, (force, sweep) in zip(rows, largest.groupby("f"), strict=True):
         colours = dict(zip(sweep["gamma"].unique(), ramp(sweep["gamma"].nunique()), strict=True))
         for ax, (curve, (_, limit)) in zip(axes, ORDERS.items(), strict=True):
-            for (gamma, start), run in sweep.groupby(["gamma", "start"]):
-                style = {"label": f"$\\Gamma$ = {gamma:g}"} if start == "lattice" else {"ls": "--"}
+            for (gamma, n, start), run in sweep.groupby(["gamma", "n", "start"]):
+                style = {"label": f"$\\Gamma$ = {gamma:g}, $N$ = {n}"} if start == "lattice" else {"ls": "--"}
                 decayed = (run[curve] < GONE / 10).cummax()  # Beyond lies only noise.
                 ax.loglog(run["r"], run[curve].mask(decayed), c=colours[gamma], **style)
             ends = np.array([2, sweep["r"].max()])
             ax.loglog(ends, (ends / 2) ** -limit, ":", c=INK)
-            ax.axvspan(ends[1] / 8, ends[1] / 2, color=PALE, alpha=0.35, lw=0)
             ax.set(title=f"$f$ = {force:g}", ylabel=quantity(curve))
             ax.set_xticks([2, 5, 10, 20, 50], ["2", "5", "10", "20", "50"])
             ax.tick_params(axis="x", which="minor", labelbottom=False)
@@ -129,11 +132,12 @@ def draw(curves: pd.DataFrame, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--late", action="store_true")
+    options = parser.parse_args()
     files = [common.results_folder() / name for name in ("hexatic.csv", "hexatic-curves.csv")]
-    if folder:
+    if options.folder:
         common.results_folder().mkdir(parents=True, exist_ok=True)
-        for table, file in zip(measure_folder(folder), files, strict=True):
+        for table, file in zip(measure_folder(options.folder, options.late), files, strict=True):
             table.to_csv(file, index=False, float_format="%.5g")
     numbers, curves = map(pd.read_csv, files)
     common.table(judge(numbers))
