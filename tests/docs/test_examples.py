@@ -69,9 +69,10 @@ def found(pattern, pages=PAGES):
     return [match for text in texts for match in re.findall(pattern, text, re.MULTILINE | re.DOTALL)]
 
 
-def test_commands_are_accepted_as_printed():
+@pytest.mark.parametrize("pages", [PAGES, FIRST_PAGES], ids=["today", "first release"])
+def test_commands_are_accepted_as_printed(pages):
     commands = typer.main.get_command(app).commands
-    lines = [line for block in found(r"^```sh\n(.*?)^```") for line in block.splitlines()]
+    lines = [line for block in found(r"^```sh\n(.*?)^```", pages) for line in block.splitlines()]
     calls = [shlex.split(line.split(" > ")[0], comments=True) for line in lines if line.startswith("hpcsim ")]
     assert len(calls) > 20
     for _, name, *arguments in calls:

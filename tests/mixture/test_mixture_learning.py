@@ -323,6 +323,13 @@ def test_stored_results_of_format_1_still_open(tmp_path):
     assert f"{found.accuracy[0].accuracy:.3f}" in report.write(tmp_path).read_text()
 
 
+def test_stored_results_of_format_2_still_open(tmp_path):
+    shutil.copy(STORED.parents[1] / "v2/mixture-results/results.json", tmp_path)
+    found = Mixture(**results.read(tmp_path)["mixture"])
+    assert (found.accuracy[0].f, found.accuracy[0].active_fraction) == (60, 0.1)
+    assert f"{found.accuracy[0].accuracy:.3f}" in report.write(tmp_path).read_text()
+
+
 def test_models_of_an_earlier_call_and_names_that_match_nothing_are_noted(tmp_path):
     runs = [made_up(seed, frames=4) for seed in range(3)]
     (uncalibrated,) = learn(runs, tmp_path, trees=2, folds=1).notes
