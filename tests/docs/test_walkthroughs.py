@@ -23,6 +23,7 @@ SMALL_MELTING = {
     r"gamma = \[200, .*": "gamma = [20, 40, 80, 420, 600, 800]",
     r"equilibrate = 80\.0": "equilibrate = 3.0",
     r"frames = 250": "frames = 20",
+    r"\n\[melting\]\n(?!epochs)": "\n[melting]\nepochs = 1\n",
 }
 
 
@@ -74,7 +75,10 @@ def test_the_tutorial():
 
 
 def test_a_typed_potential_converges():
-    follow("own-potential.md", {r"n = 400": "n = 64", r"4\.0": "3.0", r"tolerance = .*": "tolerance = 0.25"})
+    follow(
+        "own-potential.md",
+        {r"n = 400": "n = 64", r"4\.0": "3.0", r"tolerance = 0.03": "tolerance = 0.25\nepochs = 1"},
+    )
     (transition,) = results.read("out/dipoles")["melting"]["transitions"]
     assert transition["converged"] and "orientational order" in transition["changes"]
 
