@@ -1,23 +1,15 @@
-"""Time steps from the shape of the potential, the same way for built-in and typed ones.
+"""The default time step of a model, and the longest that is safe.
 
-Both integrators are stable while dt k < 2, where k is the largest curvature of the energy. k is estimated
-twice: for the fastest mode of a close-packed crystal, and for two particles at their closest approach.
-Walls and an external potential add curvature of their own, and the latter presses particles together.
+Both integrators are stable while dt k < 2, where k is the largest curvature of the energy. Noise, propulsion
+and turning set further bounds.
 """
 
 import functools
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from hpcsim.errors import InputError
-from hpcsim.geometry import ball_volume, close_packed_spacing
 from hpcsim.models.base import Model
-from hpcsim.models.interaction import Floats
-from hpcsim.models.survey import survey
-
-_INWARDS = np.geomspace(1, 0.01, 1000)  # distances at which a potential is probed, in cutoffs
+from hpcsim.models.stiffness import Stiffness, stiffness
 
 
 @dataclass(frozen=True)
@@ -33,126 +25,49 @@ class StepRange:
 
 @functools.lru_cache(maxsize=4096)
 def step_range(model: Model) -> StepRange:
-    interaction, f, temperature = model.interaction, model.strongest_propulsion, model.temperature
-    crowd = f * model.active_fraction  # active particles pile up and push together
-    # An Ornstein-Uhlenbeck swimmer is now and then far faster than its mean.
-    burst = 2.5 * f if model.propulsion == "ornstein-uhlenbeck" else f
-    typical = rare = jump = thermal = attraction = 0.0
-    with np.errstate(all="ignore"):
-        curves = [
-            _Curve(pair.cutoff * _INWARDS, pair.energy(pair.cutoff * _INWARDS), model, pair.scale)
-            for pair in interaction.curves()
-        ]
-        core = max((curve.closest(burst, 10 * temperature) / curve.scale for curve in curves), default=0.0)
-        filled = min(1.0, 1.1 * (core / close_packed_spacing(model.density, model.dim)) ** model.dim)
-        external = survey(model, burst + 2 * crowd, 10 * temperature, filled)
-        load = external.depth / max(core, 0.1 * model.spacing) if curves else 0.0  # on the lowest particles
-        for curve in curves:
-            typical = max(typical, curve.crystal(0), curve.collision(f, 5 * temperature))
-            push = burst + 2 * crowd + load
-            rare = max(rare, curve.crystal(3 * crowd + load), curve.collision(push, 10 * temperature))
-            jump = max(jump, abs(curve.force[0]))
-            thermal = max(thermal, curve.force_rise(temperature))
-            attraction = max(attraction, curve.attraction())
-        if model.walls:
-            # Two neighbours lean on a particle at a wall.
-            leaning = (
-                2 * (crowd + load + max(curve.pressure for curve in curves)) if curves else external.force
-            )
-            typical = max(typical, _wall_curvature(model, f, 5 * temperature))
-            rare = max(rare, _wall_curvature(model, burst + leaning, 10 * temperature))
-    edge = float(model.box.min())
-    length = min(model.spacing, interaction.usual_range or math.inf, edge / 2)
-    turning = max(model.rotational_diffusion, model.tumble_rate, abs(model.chirality) / 4)
-    accurate = 1 / max(
-        rare / 0.8,
+    stiff = stiffness(model)
+    length = min(model.spacing, model.interaction.usual_range or math.inf, float(model.box.min()) / 2)
+    limit = _longest_step(model, stiff)
+    return StepRange(
+        accurate=min(_accurate_step(model, stiff, length), limit / 2),
+        limit=limit,
+        length=length,
+        thermal_force=max(stiff.thermal_force, model.temperature / length),
+        attraction=stiff.attraction,
+        filled=stiff.filled,
+        drive=stiff.external.drive,
+    )
+
+
+def _accurate_step(model: Model, stiff: Stiffness, length: float) -> float:
+    f, temperature, external = model.strongest_propulsion, model.temperature, stiff.external
+    on_sphere = model.dim == 3 and model.propulsion == "constant"
+    return 1 / max(
+        stiff.rare / 0.8,
         external.curvature / 0.8,
         external.bottom_curvature / 0.02,
         2 * temperature / (0.04 * length) ** 2,
         max(f, external.force) / (0.02 * length),
-        turning * (f > 0) / 0.005,
+        _turning_rate(model) / 0.005 if f else 0,
         # On the sphere, headings turn too slowly by the fraction 5 D_r dt.
-        model.rotational_diffusion * (f > 0 and model.dim == 3 and model.propulsion == "constant") / 0.001,
+        model.rotational_diffusion / 0.001 if f and on_sphere else 0,
         # A force that ends abruptly makes pairs chatter across the cutoff, with the energy jump^2 dt.
-        jump**2 / max(0.2 * temperature, 0.002 * length * jump, 1e-300),
+        stiff.jump**2 / max(0.2 * temperature, 0.002 * length * stiff.jump, 1e-300),
         100,
     )
-    # No step may carry a particle across a quarter of the box, or turn it by half a circle.
-    rates = (
-        max(typical, external.bottom_curvature, external.curvature / 2) / 2,
-        2 * temperature / (edge / 48) ** 2,
-        max(f, external.force) / (edge / 8),
-        turning / 0.1,
+
+
+def _longest_step(model: Model, stiff: Stiffness) -> float:
+    """It is stable, and neither carries a particle across a quarter of the box nor turns it half round."""
+    edge, external = float(model.box.min()), stiff.external
+    return 1 / max(
+        max(stiff.typical, external.bottom_curvature, external.curvature / 2) / 2,
+        2 * model.temperature / (edge / 48) ** 2,
+        max(model.strongest_propulsion, external.force) / (edge / 8),
+        _turning_rate(model) / 0.1,
+        1e-12,
     )
-    limit = 1 / max(*rates, 1e-12)
-    thermal_force = max(thermal, temperature / length)
-    return StepRange(
-        min(accurate, limit / 2), limit, length, thermal_force, attraction, filled, external.drive
-    )
 
 
-def _wall_curvature(model: Model, push: float, heat: float) -> float:
-    """For the smallest particle, to which a wall is stiffest."""
-    radius = (model.sizes.smallest if model.sizes else 1.0) / 2
-    distance = radius * _INWARDS
-    curve = _Curve(distance, model.landscape.wall_energy(distance, radius), model, scale=math.inf)
-    if curve.closest(push, heat) == distance[-1]:
-        raise InputError(
-            f"wall_stiffness = {model.wall_stiffness:g} is too soft to hold these particles; "
-            f"{4 * (push + heat / radius) / radius:.0e} would do"
-        )
-    return curve.collision(push, heat) / 2
-
-
-class _Curve:
-    """One pair's potential, sampled from the cutoff inwards."""
-
-    def __init__(self, r: Floats, energy: Floats, model: Model, scale: float = 1.0) -> None:
-        self.scale = scale  # of this pair's distances, over a typical pair's
-        self.r, self.energy, self.dim, self.density = r, energy, model.dim, model.density
-        self.force = -np.gradient(energy, r, edge_order=2)
-        self.curvature = np.abs(np.gradient(self.force, r, edge_order=2))
-        self.contact = min(int(np.sum(r > model.spacing * scale)), len(r) - 1)
-        self.pressure = max(0.0, self.force[self.contact])
-
-    def crystal(self, push: float) -> float:
-        """A crystal at the model's density, or closer if attraction or `push` squeezes it further.
-
-        In a soft, dense system the many distant neighbours are stiffer than the nearest ones.
-        """
-        squeezed = self._approach(push, 0) if push > self.force[self.contact] else self.contact
-        balls = ball_volume(self.r[: self.contact + 1], self.dim)
-        distant = self.density * -np.diff(balls) @ self.curvature[: self.contact] / self.dim
-        return float(max((6 if self.dim == 2 else 8) * self.curvature[squeezed], distant))
-
-    def collision(self, push: float, heat: float) -> float:
-        """Two particles pressed together by their neighbours and by `push`, with the energy `heat`."""
-        return 2 * float(self.curvature[: self._approach(self.pressure + push, heat) + 1].max())
-
-    def closest(self, push: float, heat: float) -> float:
-        """The distance that they then reach."""
-        return float(self.r[self._approach(self.pressure + push, heat)])
-
-    def attraction(self) -> float:
-        return float(-self.force[: self._approach(self.pressure, 0) + 1].min())
-
-    def force_rise(self, heat: float) -> float:
-        """How much harder two neighbours push when they meet with the energy `heat`."""
-        return float(self.force[self._approach(self.pressure, heat)] - self.pressure) if heat else 0.0
-
-    def _approach(self, push: float, heat: float) -> int:
-        work = (self.energy + push * self.r)[self.contact :]
-        barred = work - np.minimum.accumulate(work) > heat
-        closest = self.contact + (int(barred.argmax()) if barred.any() else len(work) - 1)
-        if not np.isfinite(self.curvature[: closest + 1]).all():
-            where = self.r[np.isfinite(self.curvature).argmin()]
-            raise InputError(
-                f"the potential is not finite near r = {where:.3g}, which particles can reach. Logarithms, "
-                "roots, and powers whose exponent is a parameter need a positive argument up to the cutoff."
-            )
-        if not barred.any() and self.force[-1] < min(0, 1.2 * self.force[-100]):
-            raise InputError(
-                f"the potential attracts without limit down to r = {self.r[-1]:.3g}, a hundredth of the "
-                "cutoff; add a repulsive core, or shorten the cutoff"
-            )
-        return closest
+def _turning_rate(model: Model) -> float:
+    return max(model.rotational_diffusion, model.tumble_rate, abs(model.chirality) / 4)
