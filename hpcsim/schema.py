@@ -1,7 +1,8 @@
 """Strict, frozen settings objects whose errors name the key and the fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from numbers import Integral
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -14,6 +15,16 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+
+
+def check_whole(name: str, value: object) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        raise InputError(f"{name} = {value!r:.60} should be an integer")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {name} {value!r:.60}: {suggest(str(value), choices)}")
 
 
 def explain(error: ValidationError, cls: type[BaseModel]) -> str:

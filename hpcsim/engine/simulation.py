@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcsim import backends
+from hpcsim.engine.integrators import check_model, choose_step
 from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Batch, Leg, advance, runs_that_fit
 from hpcsim.engine.particles import as_types, warn_if_rows_decide, with_own_particles
 from hpcsim.engine.resolution import check_resolved, is_resolved
-from hpcsim.engine.spec import MAX_STEPS, RunSpec, check_model, check_whole, choose_step
+from hpcsim.engine.spec import MAX_STEPS, RunSpec
 from hpcsim.engine.state import State, as_floats, as_fractions
 from hpcsim.engine.tables import Status, System
 from hpcsim.engine.tuning import Tuning
@@ -17,6 +18,7 @@ from hpcsim.errors import InputError, SimulationError
 from hpcsim.models import Model
 from hpcsim.models.diameters import Sizes, checked
 from hpcsim.models.interaction import Floats
+from hpcsim.schema import check_whole
 
 _WORK_A_LAUNCH = 5e7  # for each core or multiprocessor in use; Ctrl-C takes effect between launches
 

@@ -4,85 +4,28 @@ import functools
 import hashlib
 import json
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, astuple, dataclass, fields, replace
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpcsim.engine.integrators import DEFAULT_INTEGRATOR, INTEGRATORS, step_for_all
 from hpcsim.engine.particles import first_state
 from hpcsim.engine.resolution import check_resolved, force_limit
 from hpcsim.engine.schedule import EVEN, Period, Schedule
-from hpcsim.engine.stages import Stage, probes
+from hpcsim.engine.stages import Stage
 from hpcsim.engine.state import State
 from hpcsim.engine.tables import System
 from hpcsim.errors import InputError
 from hpcsim.models import Model
 from hpcsim.models.starts import STARTS
 from hpcsim.models.timestep import step_range
-from hpcsim.schema import suggest
+from hpcsim.schema import check_choice, check_whole
 
-# The weight of the last step's noise, and the default step relative to `StepRange.accurate`.
-INTEGRATORS = {"leimkuhler-matthews": (0.5, 1.0), "euler": (0.0, 0.2)}
-DEFAULT_INTEGRATOR, DEFAULT_START = "leimkuhler-matthews", "lattice"
+DEFAULT_START = "lattice"
 MAX_STEPS = 2**55
-
-
-def _two_digits(value: float) -> float:
-    """Rounded down."""
-    digit = 10.0 ** (math.floor(math.log10(value)) - 1)
-    return float(f"{math.floor(value / digit + 1e-6) * digit:.2g}")
-
-
-def check_model(model: object) -> None:
-    if not isinstance(model, Model):
-        raise InputError(f"model should be one of hpcsim.models, such as Yukawa(), not {model!r:.60}")
-
-
-def check_whole(name: str, value: object) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise InputError(f"{name} = {value!r:.60} should be an integer")
-
-
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"unknown {name} {value!r:.60}: {suggest(str(value), choices)}")
-
-
-def choose_step(model: Model, dt: float | None, integrator: str) -> float:
-    """The default time step, or the given one if it is safe."""
-    check_model(model)
-    check_choice("integrator", integrator, INTEGRATORS)
-    allowed = step_range(model)
-    default = _two_digits(allowed.accurate * INTEGRATORS[integrator][1])  # the same on every machine
-    if dt is None:
-        return default
-    if not isinstance(dt, Real):
-        raise InputError(f"dt = {dt!r:.60} should be a number")
-    if not 1e-12 <= dt <= allowed.limit:
-        problem = (
-            f"is too long: steps above {_two_digits(allowed.limit):g} are unstable in this model"
-            if dt > 1e-12
-            else "should be at least 1e-12"
-        )
-        raise InputError(
-            f"dt = {dt:g} {problem}. dt = {default:g} is safe, and is what leaving dt out gives."
-        )
-    return float(dt)
-
-
-def _step_for_all(model: Model, stages: Sequence[Stage], dt: float | None, integrator: str) -> float:
-    """The same for a model and all that its stages pass through."""
-    check_model(model)
-    steps, places = [], [("", model), *((f"{place}: ", each) for place, each in probes(model, stages))]
-    for place, each in sorted(places, key=lambda pair: step_range(pair[1]).limit):
-        try:
-            steps.append(choose_step(each, dt, integrator))
-        except InputError as error:
-            raise InputError(f"{place}{error}") from None
-    return min(steps)
 
 
 def _steps_in(time: float, dt: float) -> int:
@@ -133,7 +76,7 @@ class RunSpec:
         block: tuple[int, ...] = EVEN,
     ) -> Self:
         """From times in the model's units. The step is shortened to divide the frame interval."""
-        step = _step_for_all(model, stages, dt, integrator)
+        step = step_for_all(model, stages, dt, integrator)
         interval = step if frame_interval is None else frame_interval
         if not (interval >= 1e-12 and equilibrate >= 0):
             raise InputError("frame_interval should be at least 1e-12, and equilibrate not negative")
@@ -252,7 +195,7 @@ class RunSpec:
 
     def _system_of(self, model: Model, dt: float, limit: float) -> System:
         key = int.from_bytes(self._digest[:4], "little"), int.from_bytes(self._digest[4:8], "little")
-        return System.of(model, key=key, dt=dt, memory=INTEGRATORS[self.integrator][0], force_limit=limit)
+        return System.of(model, key=key, dt=dt, memory=INTEGRATORS[self.integrator].memory, force_limit=limit)
 
     def initial_state(self, positions: ArrayLike | None = None) -> State:
         rng = np.random.default_rng(int.from_bytes(self._digest[8:], "little"))

@@ -100,7 +100,7 @@ def check_changeable(model: Model, name: str) -> None:
     raise InputError(f"the {model.kind} model has no parameter {name!r}: {hint}")
 
 
-def probes(model: Model, stages: Sequence[Stage]) -> Iterator[tuple[str, Model]]:
+def checked_probes(model: Model, stages: Sequence[Stage]) -> Iterator[tuple[str, Model]]:
     """Models that stand for all the stages, each with the place to name if it is refused."""
     for number, stage in enumerate(stages, 1):
         place = f"[[stage]] {number}"

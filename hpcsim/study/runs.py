@@ -12,13 +12,14 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 from xxhash import xxh3_64_hexdigest
 
+from hpcsim.engine.integrators import DEFAULT_INTEGRATOR, INTEGRATORS
 from hpcsim.engine.schedule import EVEN, logarithmic_block
-from hpcsim.engine.spec import DEFAULT_INTEGRATOR, DEFAULT_START, INTEGRATORS, RunSpec, check_choice
+from hpcsim.engine.spec import DEFAULT_START, RunSpec
 from hpcsim.engine.stages import Stage
 from hpcsim.errors import InputError
 from hpcsim.models import Model
 from hpcsim.models.starts import STARTS
-from hpcsim.schema import Strict, suggest
+from hpcsim.schema import Strict, check_choice, suggest
 from hpcsim.study.grid import MAX_RUNS
 from hpcsim.study.protocol import Protocol
 
@@ -142,9 +143,7 @@ class PlannedRun:
     model: Model
     replica: int
     frames: int
-    settings: Mapping[
-        str, Any
-    ]  # the seed, one start, the other keys of [run], and stages with their variables
+    settings: Mapping[str, Any]  # the seed, one start, other keys of [run], stages and their variables
     source: StoredStart | None = None  # if that start is a stored frame
     stages: tuple[Stage, ...] = ()
 

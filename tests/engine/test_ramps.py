@@ -6,8 +6,8 @@ import pytest
 import hpcsim
 from hpcsim import backends
 from hpcsim.engine import Job, RunSpec, State, Tuning, stream
+from hpcsim.engine.integrators import choose_step
 from hpcsim.engine.ramps import Ramp
-from hpcsim.engine.spec import choose_step
 from hpcsim.engine.stages import Change, Stage, changeable_parameters
 from hpcsim.errors import InputError
 from hpcsim.models import WCA, Custom, KobAndersen, Yukawa
