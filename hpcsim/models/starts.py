@@ -66,14 +66,14 @@ def _uniform(model: Model, count: int, rng: np.random.Generator) -> Floats:
 
 def _settled(model: Model, x: Floats, movable: Mask, rng: np.random.Generator) -> Floats:
     """Clear of walls, of obstacles and, as far as they are movable, of each other."""
-    room = _Room(model)
-    x = room.off_walls(x)
-    if model.external and (blocked := room.blocked(x, np.ones(model.n, bool))).any():
-        x, movable = room.moved_to_open_places(x, blocked, rng), np.ones(model.n, bool)
-    return _pushed_apart(model, room, x, movable) if movable.any() else x
+    ground = _Ground(model)
+    x = ground.off_walls(x)
+    if model.external and (blocked := ground.blocked(x, np.ones(model.n, bool))).any():
+        x, movable = ground.moved_to_open_places(x, blocked, rng), np.ones(model.n, bool)
+    return _pushed_apart(model, ground, x, movable) if movable.any() else x
 
 
-class _Room:
+class _Ground:
     """Where each particle may start."""
 
     def __init__(self, model: Model) -> None:
@@ -118,7 +118,7 @@ class _Room:
         return np.asarray(~(gentle & (here.curvature * allowed.accurate <= 1)))
 
 
-def _pushed_apart(model: Model, room: _Room, x: Floats, movable: Mask) -> Floats:
+def _pushed_apart(model: Model, ground: _Ground, x: Floats, movable: Mask) -> Floats:
     from scipy.spatial import KDTree
 
     interaction, box, sizes = model.interaction, model.box, model.sizes
@@ -132,7 +132,7 @@ def _pushed_apart(model: Model, room: _Room, x: Floats, movable: Mask) -> Floats
         between = ((x[i] - x[j] + period / 2) % period - period / 2) * box
         distances, gaps = np.linalg.norm(between, axis=1, keepdims=True), np.full((len(i), 1), gap)
         if sizes:
-            gaps *= interaction.sigma(room.diameters[i], room.diameters[j])[:, None] / sizes.typical
+            gaps *= interaction.sigma(ground.diameters[i], ground.diameters[j])[:, None] / sizes.typical
             close = (distances < 0.97 * gaps)[:, 0]
             i, j, between, distances, gaps = (each[close] for each in (i, j, between, distances, gaps))
         if not len(i):
@@ -140,9 +140,9 @@ def _pushed_apart(model: Model, room: _Room, x: Floats, movable: Mask) -> Floats
         before, push = x.copy(), between * 0.6 * (gaps / distances - 1) / box
         np.add.at(x, i, push * movable[i, None])
         np.subtract.at(x, j, push * movable[j, None])
-        x = room.off_walls(x)
+        x = ground.off_walls(x)
         if model.external:
-            undone = room.blocked(x, (x != before).any(axis=1))
+            undone = ground.blocked(x, (x != before).any(axis=1))
             x[undone] = before[undone]
     return x % 1
 

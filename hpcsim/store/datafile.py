@@ -30,8 +30,9 @@ class DataFile:
         if copy is None and stated_format(page) > FORMAT:
             raise too_new(path, stated_format(page))
         header = Header.decode(page)
-        listed = copy is not None and copy.header == header
-        contents = copy if listed or header is None else Contents.read(reader, header) or copy
+        contents = copy
+        if header and (copy is None or copy.header != header):
+            contents = Contents.read(reader, header) or copy
         if contents is None:
             contents = (
                 salvage.without_manifest(path, reader, header) if header else salvage.without_header(reader)

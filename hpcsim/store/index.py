@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from hpcsim.errors import DataError
 from hpcsim.store import disk
@@ -43,22 +44,22 @@ class Index:
             raise too_new(folder / INDEX_FILE, fields["format"])
         if fields is None or stated_format(data) != fields["format"]:
             return None
-        files = {
-            name: copy
-            and Contents(Header(**copy["header"]), copy["manifest"].encode(), bytes.fromhex(copy["offsets"]))
-            for name, copy in fields["files"].items()
-        }
-        return Index(files, fields["request"] and Request(**fields["request"]))
+        files = {name: _from_json(copy) if copy else None for name, copy in fields["files"].items()}
+        return Index(files, Request(**fields["request"]) if fields["request"] else None)
 
     def write(self, folder: Path) -> None:
-        files = {
-            name: copy
-            and {"header": vars(copy.header), "manifest": copy.text.decode(), "offsets": copy.table.hex()}
-            for name, copy in self.files.items()
-        }
-        fields = {"format": FORMAT, "files": files, "request": self.request and vars(self.request)}
+        files = {name: _as_json(copy) if copy else None for name, copy in self.files.items()}
+        fields = {"format": FORMAT, "files": files, "request": vars(self.request) if self.request else None}
         with disk.published(folder / INDEX_FILE) as scratch:
             scratch.write_bytes(seal(FORMAT, fields))
+
+
+def _as_json(copy: Contents) -> dict[str, Any]:
+    return {"header": vars(copy.header), "manifest": copy.text.decode(), "offsets": copy.table.hex()}
+
+
+def _from_json(copy: Mapping[str, Any]) -> Contents:
+    return Contents(Header(**copy["header"]), copy["manifest"].encode(), bytes.fromhex(copy["offsets"]))
 
 
 def too_new(path: Path, version: int) -> DataError:

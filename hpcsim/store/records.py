@@ -38,7 +38,7 @@ def raw(array: np.ndarray) -> memoryview:
 
 
 def whole_pages(size: int) -> int:
-    return -(-size // PAGE) * PAGE
+    return (size + PAGE - 1) // PAGE * PAGE
 
 
 def checksums(data: memoryview, rows: int, seed: int, skip: int = 0) -> list[int]:

@@ -21,11 +21,8 @@ class StoredRun(Run):
         self._storage, self._commit = storage, commit
         self._shape = (commit.frames, entry.n, len(entry.box))
         self.name, self.params, self.replica = storage.name, dict(storage.params), entry.replica
-        self.box, self.tracked, self.observables = (
-            np.array(entry.box),
-            entry.tracked,
-            tuple(entry.observables),
-        )
+        self.box, self.tracked = np.array(entry.box), entry.tracked
+        self.observables = tuple(entry.observables)
         self.periodic = entry.periodic if isinstance(entry.periodic, bool) else tuple(entry.periodic)
         self.walls = tuple(entry.walls)
         self.key = entry.identity
@@ -112,9 +109,8 @@ def _read_frames(storage: RunStorage, name: str, dtype: np.dtype, frames: np.nda
     for start, stop in _stretches(frames.tolist()):
         for segment, first, count in storage.pieces(start, stop):
             rows = result[row : row + count]
-            stored = rows.astype(
-                segment.entry.dtype(name), copy=False
-            )  # Image counts may have widened since.
+            # Image counts may have widened since this segment was written.
+            stored = rows.astype(segment.entry.dtype(name), copy=False)
             if (sound := segment.read(name, first, count, raw(stored))) < count:
                 raise storage.damaged(f"{name} of frame {first + sound}")
             if stored is not rows:

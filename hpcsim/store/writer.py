@@ -41,9 +41,9 @@ class RunWriter:
         self._checkpoint: Checkpoint | None = None
         self._retries, self.failure = retries, ""
         # The slot that each segment's next checkpoint goes to: never the one that a restart would need.
-        self._slots = [
-            int((number, 0) == (restart.segment, restart.slot)) for number in range(len(self._segments))
-        ]
+        self._slots = [0] * len(self._segments)
+        if restart.slot == 0:
+            self._slots[restart.segment] = 1
         self._commits = [self._rewind(segment, particles, restart) for segment in self._segments]
         self._devices = max((commit.devices for commit in self._commits), key=len)
         if device and (not self._devices or self._devices[-1][1] != device):

@@ -23,7 +23,9 @@ class PendingRun:
     cost: float
 
 
-def survey(folder: Folder, world: World, stop: StopRequest) -> tuple[list[PendingRun] | None, list[str]]:
+def what_is_left(
+    folder: Folder, world: World, stop: StopRequest
+) -> tuple[list[PendingRun] | None, list[str]]:
     """Check everything that is stored, each rank its share.
 
     Returns what is left, or None if a signal cut the check short; and what to tell the user.

@@ -54,7 +54,7 @@ def simulate(
         with _prepared(path, world, prepare) as claim:
             stop.work_begins(claim)
             folder = Folder.scan(path)
-            pending, notes = balance.survey(folder, world, stop)
+            pending, notes = balance.what_is_left(folder, world, stop)
             for note in notes:
                 say(note)
             if pending:
