@@ -147,11 +147,12 @@ def _parse(data: bytes, path: str, n: int) -> Floats:
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     lines = enumerate(data.decode(encoding, "replace").splitlines(), 1)
     cells = [(k, cell) for k, line in lines if (cell := line.partition("#")[0].strip(" \t\xa0\"',;"))]
-    values = []
+    values, source = [], path
     for row, (k, cell) in enumerate(cells):
         try:
             values.append(float(cell.replace(",", ".")))
         except ValueError:
             if values or row >= _HEADING_LINES:
                 raise InputError(f"{path}, line {k}: expected one diameter, but found {cell!r:.60}") from None
-    return checked(values, n, path)
+            source = f"{path}, under the heading {cell!r:.60},"
+    return checked(values, n, source)

@@ -179,7 +179,7 @@ def test_a_file_of_diameters_is_read_as_editors_and_spreadsheets_save_it(tmp_pat
     ("text", "message"),
     [
         ("1\n1.1 2\n", "line 2: expected one diameter"),
-        ("1\n", "1 values"),
+        ("n/a\n1\n", "under the heading 'n/a', has 1 values"),
         ("1\n-1\n", "the value -1"),
         ("1\nnan", "nan"),
     ],
