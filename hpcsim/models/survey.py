@@ -100,7 +100,7 @@ def _survey_one(
     on_faces = np.vstack([paths.places[bottom], sample.places[:_ON_A_FACE]])
     within_reach = paths.energy[bottom] + depth + heat
     drives = [
-        _drive(model, axis, *_faces(model, axis, on_faces, species, diameter), within_reach)
+        _drive(model, axis, _faces(model, axis, on_faces, species, diameter), within_reach)
         for axis in range(model.dim)
         if axis not in model.wall_axes
     ]
@@ -126,10 +126,10 @@ def _faces(model: Model, axis: int, places: Floats, species: int, diameter: floa
     return [relief(model, np.where(is_axis, end, places), species, diameter) for end in (0, model.box[axis])]
 
 
-def _drive(model: Model, axis: int, first: Relief, second: Relief, within_reach: float) -> float:
+def _drive(model: Model, axis: int, faces: list[Relief], within_reach: float) -> float:
     """A tilt is the same on two periodic faces. Anything else that they cut through is refused."""
     edge, name, drive = model.box[axis], COORDINATES[axis], 0.0
-    for low, high in ((first, second), (second, first)):
+    for low, high in itertools.permutations(faces):
         with np.errstate(all="ignore"):
             rise = high.energy - low.energy
             crossed = (low.energy <= within_reach) & (rise > max(0.1 * model.temperature, 1e-6))
