@@ -44,7 +44,8 @@ def lay_out(backend: Backend, system: System, team: Team, cells: int, capacity: 
         "LISTS": entry_bytes * capacity * padded,
         "SPARE": field_bytes * padded,
         "IMAGES": 4 * dim * padded,
-        "REACTIONS": 8 * (2 + dim) * padded if team.half_lists else 0,
+        "OWNERS": entry_bytes * GROUP * padded if team.half_lists else 0,
+        "MEASURED_SUMS": 8 * (2 + dim) * padded if team.half_lists else 0,
     }
     sizes = [_round_up(size, 128) for size in arrays.values()]
 

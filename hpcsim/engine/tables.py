@@ -15,7 +15,7 @@ from hpcsim.models import Model
 from hpcsim.models.interaction import Floats, Interaction
 from hpcsim.models.landscape import Landscape
 
-WORK_ARRAYS = 10
+WORK_ARRAYS = 11
 
 
 class Status(enum.IntEnum):

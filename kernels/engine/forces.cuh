@@ -46,7 +46,7 @@ struct PairTable {
   }
 };
 
-// Calls visit(r, r2, pair, neighbors) for the entries in the lists of the lanes from slot i on.
+// Calls visit(r, r2, pair, neighbors) for the entries in the lanes' lists, from list i on.
 // `pair` is zero where a lane's list has ended or the neighbour is beyond the cutoff. Returns the number of calls.
 template <class Visit> FN int for_pairs(const Run& run, const Work& work, const float* unit, int i, const Points& me, Visit visit) {
   const PairTable table(run, species_of(me));
@@ -60,7 +60,7 @@ template <class Visit> FN int for_pairs(const Run& run, const Work& work, const 
     const int batch = reader.take(end - k);
     F r[BATCH][DIM], r2[BATCH], diameter[BATCH], force_over_r[BATCH], energy[BATCH];  // what nothing reads is not computed
     U species[BATCH];
-    const I left = count - k;
+    I left = count - k;
     BATCH_FOR(e, batch) {
       const Points other = gather(reader.neighbors(e).in(points));
       r2[e] = separation(me, other, unit, r[e]);
@@ -78,7 +78,8 @@ template <class Visit> FN int for_pairs(const Run& run, const Work& work, const 
         cutoff2 *= sizes.sigma * sizes.sigma;
       }
       const Pair pair = table.evaluate(r2[e], other, cutoff2, sizes);
-      const auto counts = (r2[e] < cutoff2) & (left > e);
+      const auto counts = (r2[e] < cutoff2) & (left > 0);
+      left -= 1;
       force_over_r[e] = counts ? pair.force_over_r : F{};
       energy[e] = counts ? pair.energy : F{};
     }
@@ -117,7 +118,10 @@ FN Points sum_of_terms(const Run& run, const Work& work, const float* unit, Forc
 
 // With half lists, all pairs are visited before any particle moves.
 template <class Team> FN void sum_pair_forces(Team& team, const Run& run, const Work& work, const float* unit, ForceGrid grid) {
-  TEAM_FOR_LANES(team, i, work.launch.n) ForceSums(work).add_own(i, sum_of_terms(run, work, unit, grid, i, load(work.now() + i)));
+  TEAM_FOR_LANES(team, i, work.launch.n) {
+    const Neighbors own = owners(work, i);
+    ForceSums(work).add(own, sum_of_terms(run, work, unit, grid, i, gather(own.in(work.now()))));
+  }
   team.sync();
 }
 

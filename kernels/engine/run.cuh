@@ -58,7 +58,7 @@ constexpr u32 ID_MASK = 0x7fffffffu;
 constexpr int CONSTANT_BYTES = 128;
 
 // Work arrays, in the order in which they earn a place in shared memory.
-enum WorkArray { POINTS, SUMS, CELLS, FIELDS, ANCHORS, COUNTS, LISTS, SPARE, IMAGES, REACTIONS, WORK_ARRAYS };
+enum WorkArray { POINTS, SUMS, CELLS, FIELDS, ANCHORS, COUNTS, LISTS, SPARE, IMAGES, OWNERS, MEASURED_SUMS, WORK_ARRAYS };
 FN constexpr bool in_shared(int array) { return array < IN_SHARED; }
 
 struct Launch {
@@ -112,7 +112,7 @@ struct Work {
   FN Point* anchor() const { return array<Point, ANCHORS>(); }  // positions when the lists were built
   FN int* count() const { return array<int, COUNTS>(); }
   FN Group* list(u32 i) const { return array<Group, LISTS>() + (i / TILE * (TILE / GROUP * launch.capacity) + i % TILE); }
-  FN double* reactions(int row) const { return array<double, REACTIONS>() + row * launch.padded; }  // see state.cuh
+  FN double* measured(int row) const { return array<double, MEASURED_SUMS>() + row * launch.padded; }  // see state.cuh
   FN u32* spare(int row) const { return array<u32, SPARE>() + row * launch.padded; }
   FN int* image(int axis) const { return array<int, IMAGES>() + axis * launch.padded; }  // of the anchors, by id
 };

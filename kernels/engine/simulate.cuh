@@ -10,6 +10,7 @@ template <class Team> FN bool rebuild(Team& team, const Run& run, Work& work, Pr
   const bool full = longest > work.launch.capacity;
   if (full) atomic_max(&progress.longest_list, longest);
   if (team.leads()) progress.rebuilds++;
+  if (HALF_LISTS && !full) sort_lists_by_length(work);
   return !team.any(full);
 }
 

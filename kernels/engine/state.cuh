@@ -78,23 +78,33 @@ FN void pair_terms(const Run& run, const F* r, F r2, Pair pair, F* terms) {
   AXES(d) terms[FORCE + d] = pair.force_over_r * r[d] * run.per_energy;
 }
 
-// With half lists, sums for each slot the first `rows` terms of the pairs that stand in other particles' lists.
-template <class Team> FN void measure_reactions(Team& team, const Run& run, const Work& work, const float* unit, int rows) {
-  TEAM_FOR(team, i, work.launch.n) for (int row = 0; row < rows; row++) work.reactions(row)[i] = 0;
+// With half lists, sums the first `rows` terms of all pairs for each slot.
+template <class Team> FN void measure_half_lists(Team& team, const Run& run, const Work& work, const float* unit, int rows) {
+  TEAM_FOR(team, i, work.launch.n) for (int row = 0; row < rows; row++) work.measured(row)[i] = 0;
   team.sync();
-  TEAM_FOR_LANES(team, i, work.launch.n)
-    for_pairs(run, work, unit, i, load(work.now() + i), [&](const F* r, F r2, Pair pair, Neighbors neighbors) {
+  TEAM_FOR_LANES(team, i, work.launch.n) {
+    const Neighbors own = owners(work, i);
+    ExactSum sums[MEASURED];
+    for_pairs(run, work, unit, i, gather(own.in(work.now())), [&](const F* r, F r2, Pair pair, Neighbors neighbors) {
       F terms[MEASURED];
       pair_terms(run, r, r2, pair, terms);
-      UNROLL for (int row = 0; row < MEASURED; row++)
-        for (int l = 0; l < W && row < rows; l++)
-          block_add(neighbors.in(work.reactions(row))(l), ExactSum::rounded(lane(row < FORCE ? terms[row] : -terms[row], l)));
+      for (int row = 0; row < rows; row++) {
+        sums[row].add(terms[row]);
+        const F reaction = row < FORCE ? terms[row] : -terms[row];
+        for (int l = 0; l < W; l++) block_add(neighbors.in(work.measured(row))(l), ExactSum::rounded(lane(reaction, l)));
+      }
     });
+    for (int row = 0; row < rows; row++)
+      for (int l = 0; l < W; l++) block_add(own.in(work.measured(row))(l), sums[row].sum[l]);
+  }
   team.sync();
 }
 
 template <int FROM, int TO> FN void sum_over_pairs(const Run& run, const Work& work, const float* unit, int i, ExactSum* sums) {
-  if (HALF_LISTS) UNROLL for (int row = FROM; row < TO; row++) UNROLL for (int l = 0; l < W; l++) sums[row].sum[l] = work.reactions(row)[i + l];
+  if (HALF_LISTS) {
+    UNROLL for (int row = FROM; row < TO; row++) UNROLL for (int l = 0; l < W; l++) sums[row].sum[l] = work.measured(row)[i + l];
+    return;
+  }
   for_pairs(run, work, unit, i, load(work.now() + i), [&](const F* r, F r2, Pair pair, Neighbors) {
     F terms[MEASURED];
     pair_terms(run, r, r2, pair, terms);
@@ -109,7 +119,7 @@ template <class Team> FN void measure(Team& team, const Run& run, const Work& wo
   AXES(d) unit[d] = run.box[d] * 0x1p-32f;
   Totals& totals = launch.totals[frame];
   u64 low_energy = 0, low_virial = 0, low_wall_force = 0;
-  if (HALF_LISTS) measure_reactions(team, run, work, unit, launch.forces ? MEASURED : FORCE);
+  if (HALF_LISTS) measure_half_lists(team, run, work, unit, launch.forces ? MEASURED : FORCE);
   TEAM_FOR_LANES(team, i, launch.n) {
     ExactSum sums[MEASURED], wall_force;
     Push push;
