@@ -81,7 +81,9 @@ def choose_team(backend: Backend, system: System, runs: int, units: int, tuning:
     threads = tuning.max_threads or (_THREADS[system.dim, blocks > 1] if is_lean else 512)
     # A typed potential may round differently when its two diameters change places.
     can_halve = blocks == 1 and not system.fields.sized
-    halve = _half_lists_pay(backend, system) if tuning.half_lists is None else tuning.half_lists
+    # Reactions are stored lane by lane. With 16 lanes that costs as much as working the pairs out again.
+    pays = backend.kind == "cpu" and backend.width <= 8
+    halve = pays if tuning.half_lists is None else tuning.half_lists
     return Team(blocks, threads, tuning.in_shared, can_halve and halve)
 
 
@@ -90,10 +92,3 @@ def _blocks(backend: Backend, n: int, units: int) -> int:
         return max(1, min(units, n // 4096))
     blocks = min(units, math.ceil(n / 128))
     return blocks if blocks >= 2 and n > 1024 * blocks or blocks >= 4 else 1
-
-
-def _half_lists_pay(backend: Backend, system: System) -> bool:
-    """A reaction is stored lane by lane. With 16 lanes that costs as much as working the pair out again."""
-    return (
-        backend.kind == "cpu" and backend.width <= 8 and system.neighbors(system.interaction.usual_range) > 8
-    )

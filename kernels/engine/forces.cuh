@@ -61,13 +61,13 @@ template <class Visit> FN int for_pairs(const Run& run, const Work& work, const 
     F r[BATCH][DIM], r2[BATCH], diameter[BATCH], force_over_r[BATCH], energy[BATCH];  // what nothing reads is not computed
     U species[BATCH];
     I left = count - k;
-    BATCH_FOR(e, batch) {
+    auto fetch = [&](int e) {
       const Points other = gather(reader.neighbors(e).in(points));
       r2[e] = separation(me, other, unit, r[e]);
       if (SPECIES > 1) species[e] = species_of(other);
       if (SIZED) diameter[e] = gather_floats(reader.neighbors(e).in(work.diameters()));
-    }
-    BATCH_FOR(e, batch) {
+    };
+    auto evaluate = [&](int e) {
       const U other = SPECIES > 1 ? species[e] : U{};
       F cutoff2 = table.cutoff2(other);
       PairSizes sizes = {};
@@ -82,8 +82,15 @@ template <class Visit> FN int for_pairs(const Run& run, const Work& work, const 
       left -= 1;
       force_over_r[e] = counts ? pair.force_over_r : F{};
       energy[e] = counts ? pair.energy : F{};
+    };
+    auto deliver = [&](int e) { visit(r[e], r2[e], Pair{force_over_r[e], energy[e]}, reader.neighbors(e)); };
+    if constexpr (IN_STAGES) {
+      for (int e = 0; e < batch; e++) fetch(e);
+      for (int e = 0; e < batch; e++) evaluate(e);
+      for (int e = 0; e < batch; e++) deliver(e);
+    } else {
+      UNROLL for (int e = 0; e < BATCH; e++) fetch(e), evaluate(e), deliver(e);
     }
-    BATCH_FOR(e, batch) visit(r[e], r2[e], Pair{force_over_r[e], energy[e]}, reader.neighbors(e));
     k += batch;
   }
   return k;

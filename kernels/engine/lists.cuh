@@ -12,15 +12,10 @@
 #pragma once
 #include "engine/run.cuh"
 
-// The pair loop takes a batch through each of its stages in turn. A CPU overlaps the turns of short loops better than those
-// of a long one, which pays once reactions make the loop longer still. Otherwise a batch is one group, and stays in registers.
-#if HALF_LISTS && !defined(__CUDACC__)
-constexpr int BATCH = 16;
-#define BATCH_FOR(e, n) for (int e = 0; e < n; e++)
-#else
-constexpr int BATCH = GROUP;
-#define BATCH_FOR(e, n) UNROLL for (int e = 0; e < n; e++)
-#endif
+// A CPU overlaps the turns of short loops better than those of a long one. Reactions make the pair loop so long that
+// it pays to take a batch of entries through it in stages. Otherwise a batch is one group, and stays in registers.
+constexpr bool IN_STAGES = HALF_LISTS && W > 1;
+constexpr int BATCH = IN_STAGES ? 16 : GROUP;
 
 #ifdef __CUDACC__
 
@@ -147,7 +142,7 @@ struct ListReader {
   FN int take(int left) {
     current = groups;
     groups += BATCH / GROUP * TILE;
-    return BATCH == GROUP || left > BATCH ? BATCH : left;
+    return IN_STAGES && left < BATCH ? left : BATCH;
   }
   FN Neighbors neighbors(u32 e) const { return {current[e / GROUP * TILE].entry + e % GROUP}; }
 };

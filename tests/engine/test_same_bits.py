@@ -1,6 +1,7 @@
 """A run is a pure function of its identity: nothing that only affects speed may change a bit."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -99,6 +100,18 @@ def test_half_lists_give_the_same_frames_and_forces(model, device):
         forces = backend.to_host(advance(backend, [leg], 1, forces=True, tuning=tuning).forces)
         found.append([forces.tobytes(), *joined(collect([Job(spec, 3)], device, tuning)[0])])
     assert found[0] == found[1]
+
+
+def test_half_lists_notice_forces_beyond_the_limit_that_cancel(device):
+    """On a lattice each pair's force has its opposite, so only single terms show that a step is too long."""
+    spec = RunSpec.create(Yukawa(n=100, temperature=0, f=0), 1, 0, 0, 1)
+    leg = Leg(replace(spec.system, force_limit=1.0), spec.initial_state(), [(1, False)])
+    outputs = [
+        advance(backends.get(device), [leg], 1, tuning=Tuning(half_lists=half)) for half in (False, True)
+    ]
+    full, half = (output.arrivals[0].state for output in outputs)
+    assert full.retries > 0
+    assert half.to_bytes() == full.to_bytes()
 
 
 def test_frames_are_those_of_a_simulation(device):
