@@ -31,6 +31,7 @@ class Groups:
         self._rows, self._labels, self._count = rows[order], labels[order], count
         self._filled, self._starts = np.unique(self._labels, return_index=True)
         self._sizes = np.bincount(labels, minlength=count)
+        self._in_order = np.array_equal(self._rows, np.arange(len(rows)))
 
     @classmethod
     def by_place(cls, run: Run, chosen: NDArray[np.intp] | None = None) -> Groups:
@@ -49,6 +50,12 @@ class Groups:
             labels[tile] = label
         return cls(rows, labels, len(tiles))
 
+    @classmethod
+    def together(cls, run: Run, chosen: NDArray[np.intp] | None = None) -> Groups:
+        """The chosen particles, or all, in one group. That is faster, where no error is wanted."""
+        rows = np.arange(run.n) if chosen is None else chosen
+        return cls(rows, np.zeros(len(rows), np.intp), 1)
+
     def of_bonds(self, first: NDArray[np.intp]) -> Groups:
         """Each bond in the group of its `first` particle, if every particle is in a group."""
         return Groups(np.arange(len(first)), self._labels[np.argsort(self._rows)][first], self._count)
@@ -61,7 +68,7 @@ class Groups:
         if values.dtype == bool and values.all():
             return np.outer(self._sizes, np.ones(len(values)))
         sums = np.zeros((self._count, len(values)))
-        ordered = np.take(values, self._rows, axis=1)
+        ordered = values[:, : len(self._rows)] if self._in_order else np.take(values, self._rows, axis=1)
         sums[self._filled] = np.add.reduceat(ordered, self._starts, axis=1, dtype=np.float64).T
         return sums
 

@@ -46,7 +46,7 @@ def msd(
     `remove_drift` takes out the motion that all particles share, chosen or not, and none of their own.
     """
     clock = Clock(run)
-    found = _squared(clock, clock.lags(times), Groups.by_place(run, _indices(run, particles)), origins)
+    found = _squared(clock, clock.lags(times), Groups.together(run, _indices(run, particles)), origins)
     return _curve(found.without_drift() if remove_drift else found.with_drift())
 
 
@@ -58,7 +58,7 @@ def diffusion(
 
     Between walls, only the motion along them counts.
     """
-    return float(_diffusion(Clock(run), _indices(run, particles), origins).mean)
+    return float(_diffusion(Clock(run), Groups.together(run, _indices(run, particles)), origins).mean)
 
 
 def lindemann(
@@ -118,8 +118,8 @@ def _squared(
     return found
 
 
-def _diffusion(clock: Clock, chosen: NDArray[np.intp] | None, origins: int | None) -> Tally:
-    groups, axes = Groups.by_place(clock.run, chosen), free_axes(clock.run)
+def _diffusion(clock: Clock, groups: Groups, origins: int | None) -> Tally:
+    axes = free_axes(clock.run)
     late = _squared(clock, clock.late_lags(), groups, origins, axes).without_drift()
     if not late.samples.all():
         whole = _curve(_squared(clock, clock.lags(), groups, origins).without_drift())
@@ -174,7 +174,8 @@ def _sample_msd(run: Run, options: Options) -> Tally:
 
 
 def _sample_diffusion(run: Run, options: Options) -> Tally:
-    return _diffusion(Clock(run), of_species(run, options), options.origins or _DIFFUSION_ORIGINS)
+    groups = Groups.by_place(run, of_species(run, options))
+    return _diffusion(Clock(run), groups, options.origins or _DIFFUSION_ORIGINS)
 
 
 def _sample_lindemann(run: Run, options: Options) -> Tally:
