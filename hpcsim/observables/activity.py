@@ -18,7 +18,10 @@ def _needs(run: Run) -> str | None:
     if run.model is None:
         return "it was not simulated here, so its forces are unknown"
     if run.headings is None:
-        return "its headings were not stored (simulate with `headings = true` in [run])"
+        return (
+            "its headings were not stored. Put `headings = true` in the study's [run] table, and simulate it "
+            "into a new folder"
+        )
     return None
 
 
