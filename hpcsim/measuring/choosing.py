@@ -101,5 +101,6 @@ def _own(name: str, function: Function) -> Observable:
             raise OwnFunctionError(f"{rule}, of {run.frames} frames, it returned the shape {values.shape}.")
         return Tally.of_series(values) if values.ndim else Tally.of_series([values]).weighted(run.frames)
 
-    own = Observable(name, name, "", "", PerRun(name, tally))
-    return replace(own, name=f"own_{name}") if name in registry.OBSERVABLES else own
+    other_columns = {"replicas", "frames", *registry.OBSERVABLES, *registry.ABSCISSAE}
+    column = f"own_{name}" if name.removesuffix("_error") in other_columns else name
+    return Observable(column, name, "", "", PerRun(name, tally))

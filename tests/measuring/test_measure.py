@@ -232,6 +232,16 @@ def test_own_functions_give_a_number_for_a_run_or_for_each_frame(sweep, tmp_path
         hpcsim.measure(sweep, ["energy", lambda run: run.box])
 
 
+@pytest.mark.parametrize("name", ["frames", "energy_error"])
+def test_an_own_function_overwrites_no_other_column(name):
+    def own(run):
+        return 7
+
+    own.__name__ = name
+    (row,) = hpcsim.measure(with_energy([2.0] * 3), ["energy", own]).to_dict("records")
+    assert (row["frames"], row["energy_error"], row[f"own_{name}"]) == (3, 0, 7)
+
+
 def test_two_ranks_without_torch_write_the_same_table_and_a_page(sweep, original):
     script = "import sys; sys.modules['torch'] = None; from hpcsim.__main__ import main; main()"
     done = launch.run(2, "-c", script, "measure", sweep, "defects", "diffusion")
