@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import hpcsim
-from hpcsim.errors import DataError
+from hpcsim.errors import DataError, SimulationError
 from hpcsim.study import Study
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
@@ -38,9 +38,11 @@ def simulate_checks(study: Study, folder: Path, settings: MeltingSettings, devic
                 points.append((own.params, alike))
     if points:
         say(f"Checking {len(points)} points beside the transitions from other starts")
-        hpcsim.simulate(
-            replace(study, melting=None).with_points(points), folder / _FOLDER, device, quiet=True
-        )
+        checks = replace(study, melting=None).with_points(points)
+        try:
+            hpcsim.simulate(checks, folder / _FOLDER, device, quiet=True)
+        except SimulationError:  # The study's own runs are sound, so they are still learnt from.
+            say(f"Some of these runs failed, and check nothing. See: hpcsim status {folder / _FOLDER}")
 
 
 def stored_checks(folder: Path) -> Sequence[Run]:

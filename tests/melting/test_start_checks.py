@@ -6,6 +6,7 @@ import hpcsim
 import mlrun
 from hpcsim import study
 from hpcsim.cli.app import app
+from hpcsim.errors import SimulationError
 
 QUICK = "[melting]\ncompare = []\ncriterion = false\nepochs = 1\n"
 PLANE = """
@@ -48,6 +49,17 @@ def test_a_superheated_lattice_does_not_pass_for_the_transition(tmp_path):
     (found,) = melting["transitions"]
     assert found["starts"] == "disagree" and not found["converged"]
     assert "set a tolerance" in melting["sweeps"][0]["advice"]
+
+
+def test_checks_that_fail_do_not_cost_the_results(tmp_path, monkeypatch):
+    def simulate(asked, folder, *arguments, real=hpcsim.simulate, **keywords):
+        if folder.name == "other-starts":
+            raise SimulationError("4 runs failed")
+        return real(asked, folder, *arguments, **keywords)
+
+    monkeypatch.setattr(hpcsim, "simulate", simulate)
+    (found,) = mlrun.run(study.parse(PLANE + QUICK), tmp_path, "cpu")["melting"]["transitions"]
+    assert found["starts"] == "unchecked"
 
 
 def test_a_named_start_is_taken_as_it_is(tmp_path):
