@@ -16,6 +16,7 @@ from mlrun.refinement.lines import halfway
 # Halfway between two sweeps, a chord misses a smooth line by a quarter of the bend over three of them.
 _BEND_OVER_MISS = 4
 _FINEST = 1 / 32  # of the map, between sweeps
+_NEAR_ZERO = 0.1  # of an axis that reaches zero, where no interval can be a small part of its value
 
 
 @dataclass
@@ -25,24 +26,32 @@ class Needs:
     grazing: list[Change] = field(default_factory=list)  # left to the sweeps that cross their line squarely
     points: set[float] = field(default_factory=set)
     sweeps: dict[float, list[float]] = field(default_factory=dict)  # parallel ones to add, with their points
+    least_size: float = 0.0  # A value that is nearer to zero is placed as well as one of this size.
+
+    def allowed(self, value: float, tolerance: float) -> float:
+        """Half the width that the interval of a transition at this value may have."""
+        return tolerance * max(abs(value), self.least_size)
 
 
 def needs(surveys: Sequence[Survey], along: Sequence[str], tolerance: float) -> list[Needs]:
     """For each of these sweeps. Along one parameter there is no map, which asks for nothing."""
     asked = {id(survey): Needs() for survey in surveys}
     for mesh in meshes(surveys, along) if len(along) == 2 else ():
+        for track in mesh.every_track():
+            low, high = mesh.values[track.axis][[0, -1]]
+            asked[id(track.survey)].least_size = _NEAR_ZERO * float(high - low) if low <= 0 <= high else 0.0
         for border in borders(mesh):
-            for before, passage, after in (
-                three for path in border.paths for three in _with_neighbours(path)
-            ):
+            for before, passage, after in itertools.chain(*map(_with_neighbours, border.paths)):
                 track, change, own = passage.track, passage.change, asked[id(passage.track.survey)]
-                allowed = tolerance * abs(passage.value)
+                allowed = own.allowed(passage.value, tolerance)
                 if _grazes(mesh, before, passage, after):
-                    own.grazing += [change] if change and change.measures[0] == border.measure else []
+                    if change and change.measures[0] == border.measure:
+                        own.grazing.append(change)
                 elif change is None:
                     own.points.update(_to_pin_down(mesh, passage, allowed))
                 elif _bend(mesh, before, passage, after) > _BEND_OVER_MISS * allowed:
-                    own.sweeps |= dict.fromkeys(_beside(mesh, track), mesh.values[track.axis].tolist())
+                    points = list(filter(track.reaches, mesh.values[track.axis].tolist()))
+                    own.sweeps |= dict.fromkeys(_beside(mesh, track), points)
     return list(asked.values())
 
 

@@ -42,7 +42,7 @@ def _judge(line: Line, evidence: Evidence, tolerance: float, wanted: Needs) -> t
     survey, judged, stuck = evidence.survey, [], False
     following = line.with_effort(sorted(wanted.points), line.base)
     for change in survey.changes:
-        trial = Trial(line, evidence, change, tolerance * abs(change.place.value))
+        trial = Trial(line, evidence, change, wanted.allowed(change.place.value, tolerance))
         grazing = any(change is each for each in wanted.grazing)
         judged.append(replace(trial.judged(), grazing=grazing))
         if not grazing:

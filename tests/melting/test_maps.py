@@ -34,15 +34,15 @@ tolerance = 0.01
 """
 
 
-def rounds(order, contrast=lambda x, y: 0):
+def rounds(order, contrast=lambda x, y: 0, text=STUDY, along=ALONG):
     """The loop on a made-up system, whose orientational order and density contrast are these functions."""
-    lines, random = first_lines(study.parse(STUDY), ALONG), np.random.default_rng(0)
+    lines, random = first_lines(study.parse(text), along), np.random.default_rng(0)
     positions = np.zeros((1, 2000, 2))
 
     def evidence(line):
         runs, described = [], []
         for x, effort in line.points().items():
-            point = {"gamma": line.params.get("gamma"), "f": line.params.get("f"), line.along: x}
+            point = {name: line.params.get(name, x) for name in along}
             for replica in range(effort.replicas):
                 runs.append(ArrayRun(positions, [1, 1], params=point, replica=replica))
                 means = np.ones((8, len(hpcsim.structure.INVARIANTS)))
@@ -50,7 +50,7 @@ def rounds(order, contrast=lambda x, y: 0):
                 means[:, columns("q6_long", "density_long")] = levels + random.normal(0, 0.003, (8, 2))
                 described.append(Description(np.arange(8), means, np.empty(0)))
         (sweep,) = sweeps_along(runs, line.along)
-        sweep.where.update({name: line.params[name] for name in ALONG if name != line.along})
+        sweep.where.update({name: line.params[name] for name in along if name != line.along})
         survey = change.survey(sweep, described, {})
         at = {
             x: {name: curve.mean[k] for name, curve in survey.curves.items()}
@@ -61,9 +61,9 @@ def rounds(order, contrast=lambda x, y: 0):
     seen = {}
     for _ in range(30):
         seen |= {repr(line): evidence(line) for line in lines if repr(line) not in seen}
-        surveys, following = judge_all(lines, [seen[repr(line)] for line in lines], ALONG, 0.01)
+        surveys, following = judge_all(lines, [seen[repr(line)] for line in lines], along, 0.01)
         if following == lines:
-            (mesh,) = meshes(surveys, ALONG)
+            (mesh,) = meshes(surveys, along)
             return mesh, borders(mesh)
         lines = following
     pytest.fail("the rounds do not end")
@@ -126,6 +126,37 @@ def test_a_crystal_at_the_very_edge_gets_a_line_that_claims_no_step():
     _, (border,) = rounds(lambda x, y: 0.1 + 0.6 * np.exp((x - 200) / 15))
     assert misplaced(border, lambda x, y: x > 193.9) < 0.01
     assert not any(passage.change for passage in border.paths[0])
+
+
+def test_a_line_through_a_parameter_of_zero_converges():
+    text = STUDY.replace("f = { from = 10, to = 20 }", "chirality = { from = -5, to = 5 }")
+    mesh, (border,) = rounds(
+        lambda x, y: 0.1 + 0.7 * (y > (x - 150) / 300), text=text, along=["gamma", "chirality"]
+    )
+    assert mesh.shape == (9, 9) and max(len(track.survey.sweep.points) for track in mesh.every_track()) < 25
+    for passage in border.paths[0]:
+        x, y = passage.point
+        assert passage.track.axis == 0 or (passage.change.converged and abs(y - (x - 150) / 300) < 0.01)
+
+
+def test_no_line_is_drawn_in_a_corner_that_the_grid_leaves_out():
+    block = (
+        "[[sweep]]\ngamma = {{ from = 100, to = {}, step = 10 }}\nf = {{ from = {}, to = {}, step = 1 }}\n"
+    )
+    text = STUDY[: STUDY.index("[[sweep]]")] + block.format(200, 10, 14) + block.format(140, 15, 20)
+    text += '[melting]\ntolerance = 0.01\nalong = ["gamma", "f"]'
+    _, (border,) = rounds(lambda x, y: 0.1 + 0.7 * expit((x - 82 - 5 * y) / 0.4), text=text)
+    assert misplaced(border, lambda x, y: (x > 82 + 5 * y) & (y < 14)) < 0.01
+
+
+@pytest.mark.parametrize(
+    "distance",
+    [lambda x, y: (x - 147) * (y - 15.3) / 2.5, lambda x, y: 7 - abs(x - 10 * y)],
+    ids=["saddle", "diagonal band"],
+)
+def test_lines_that_nearly_touch_keep_their_sides(distance):
+    _, (border,) = rounds(lambda x, y: 0.1 + 0.7 * expit(distance(x, y) / 0.4))
+    assert len(border.paths) == 2 and misplaced(border, lambda x, y: distance(x, y) > 0) < 0.025
 
 
 def test_frames_on_a_fixed_grid_give_named_regions_with_a_snapshot_each():

@@ -7,7 +7,7 @@ has no step, as near the edge of its range or beyond a critical point, the line 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +47,14 @@ class Border:
     level: float  # a typical one
     paths: list[list[Passage]]  # A closed path ends with its first passage.
     area: list[list[Point]]  # polygons that together cover where the measure is high
+    high: np.ndarray  # for each node
+    passages: Mapping[tuple[Node, Node], Passage]  # by the edge of the mesh that each lies on
+
+    def is_high(self, below: Node, above: Node, value: float) -> bool:
+        """At a value between the nodes of an edge, or at one of them."""
+        if passage := self.passages.get((below, above)):
+            return passage.rising == (value >= passage.high)
+        return bool(self.high[below])
 
 
 def borders(mesh: Mesh) -> list[Border]:
@@ -106,14 +114,13 @@ def _trace(mesh: Mesh, measure: str, steps: Sequence[Passage]) -> Border:
     high = _without_faint_islands(mesh, measure, steps, excess)
     passages = {
         (below, above): _passage(mesh, measure, steps, below, above, levels, bool(high[above]))
-        for below, above in _edges(mesh)
+        for below, above in mesh.edges()
         if high[below] != high[above]
     }
     area, following = [], {}
-    for i, j in np.ndindex(mesh.shape[0] - 1, mesh.shape[1] - 1):
-        corners = [(i, j), (i + 1, j), (i + 1, j + 1), (i, j + 1), (i, j)]
+    for corners in mesh.cells():
         polygon, crossed = [], []
-        for corner, ahead in itertools.pairwise(corners):
+        for corner, ahead in itertools.pairwise([*corners, corners[0]]):
             if high[corner]:
                 polygon.append(mesh.point(corner))
             if passage := passages.get((min(corner, ahead), max(corner, ahead))):
@@ -124,27 +131,24 @@ def _trace(mesh: Mesh, measure: str, steps: Sequence[Passage]) -> Border:
                 following[passage] = successor
         if polygon:
             area.append(polygon)
-    return Border(measure, float(np.median(levels)), list(_paths(following)), area)
+    return Border(measure, float(np.median(levels)), list(_paths(following)), area, high, passages)
 
 
 def _against_nearest_step(
     mesh: Mesh, measure: str, steps: Sequence[Passage]
 ) -> tuple[np.ndarray, np.ndarray]:
     """At each node, the level of the nearest step, and how far the measure lies above it."""
-    if not steps:
-        order = [[track.measure(measure, x) for track in mesh.tracks[0]] for x in mesh.values[0]]
-        return np.full(mesh.shape, ORDERED), np.array(order) - ORDERED
-    places = mesh.on_square([step.point for step in steps])
-    levels, excess = np.empty(mesh.shape), np.empty(mesh.shape)
+    levels, measured = np.full(mesh.shape, ORDERED), np.empty(mesh.shape)
+    places = mesh.on_square(np.reshape([step.point for step in steps], (-1, 2)))
     for i, j in np.ndindex(mesh.shape):
-        point = mesh.point((i, j))
-        nearest = steps[int(np.linalg.norm(places - mesh.on_square(point), axis=1).argmin())]
-        # The two sweeps through a node may have run it for different times. That of the step knows best.
-        tracks = [mesh.through((i, j), axis) for axis in (nearest.track.axis, 1 - nearest.track.axis)]
-        track = max(tracks, key=lambda track: track.reaches(point[track.axis]))
-        levels[i, j] = nearest.track.measure(measure, nearest.value)
-        excess[i, j] = track.measure(measure, point[track.axis]) - levels[i, j]
-    return levels, excess
+        axis = 0
+        if steps:
+            distances = np.linalg.norm(places - mesh.on_square(mesh.point((i, j))), axis=1)
+            nearest = steps[int(distances.argmin())]
+            # The two sweeps through a node may have run it for different times. That of the step knows best.
+            levels[i, j], axis = nearest.track.measure(measure, nearest.value), nearest.track.axis
+        measured[i, j] = mesh.measure(measure, (i, j), axis)
+    return levels, measured - levels
 
 
 def _without_faint_islands(
@@ -153,31 +157,17 @@ def _without_faint_islands(
     """Where the measure is high. A patch that no step bounds must pass the level by half a least step."""
     sure = np.abs(excess) >= mesh.tracks[0][0].survey.least[measure] / 2
     high = excess > 0
-    for below, above in _edges(mesh):
+    for below, above in mesh.edges():
         if high[below] != high[above] and _step_on(mesh, steps, below, above, bool(high[above])):
             sure[below] = sure[above] = True
     for side in (True, False):
-        patches, _ = ndimage.label(high == side)
-        high[(high == side) & ~np.isin(patches, patches[sure])] = not side
+        patches, _ = ndimage.label((high == side) & mesh.sampled)
+        high[(patches > 0) & ~np.isin(patches, patches[sure])] = not side
     return high
 
 
-def _edges(mesh: Mesh) -> Iterator[tuple[Node, Node]]:
-    for i, j in np.ndindex(mesh.shape):
-        if i + 1 < mesh.shape[0]:
-            yield (i, j), (i + 1, j)
-        if j + 1 < mesh.shape[1]:
-            yield (i, j), (i, j + 1)
-
-
-def _stretch(mesh: Mesh, below: Node, above: Node) -> tuple[Track, float, float]:
-    """An edge as a part of its sweep."""
-    axis = int(below[0] == above[0])
-    return mesh.through(below, axis), mesh.point(below)[axis], mesh.point(above)[axis]
-
-
 def _step_on(mesh: Mesh, steps: Sequence[Passage], below: Node, above: Node, rising: bool) -> Passage | None:
-    track, first, last = _stretch(mesh, below, above)
+    track, first, last = mesh.stretch(below, above)
     own = (step for step in steps if step.track is track and step.rising == rising)
     return next((step for step in own if step.low <= last and step.high >= first), None)
 
@@ -191,7 +181,7 @@ def _passage(
     levels: np.ndarray,
     rising: bool,
 ) -> Passage:
-    track, first, last = _stretch(mesh, below, above)
+    track, first, last = mesh.stretch(below, above)
     if step := _step_on(mesh, steps, below, above, rising):
         return Passage(track, min(max(step.value, first), last), step.low, step.high, rising, step.change)
     points = [first, *(x for x in track.survey.sweep.points.tolist() if first < x < last), last]

@@ -51,7 +51,17 @@ class Mesh:
 
     @functools.cached_property
     def logarithmic(self) -> list[bool]:
-        return [scales(values)[0] is not values for values in self.values]
+        """For each axis, whether its nodes are more evenly spaced on a logarithmic scale."""
+        return [not np.array_equal(scales(values)[0], values) for values in self.values]
+
+    @functools.cached_property
+    def sampled(self) -> np.ndarray:
+        """For each node, whether a sweep reaches it. A grid may leave out a corner of its plane."""
+        sampled = np.zeros(self.shape, bool)
+        for i, j in np.ndindex(self.shape):
+            x, y = self.point((i, j))
+            sampled[i, j] = self.through((i, j), 0).reaches(x) or self.through((i, j), 1).reaches(y)
+        return sampled
 
     def every_track(self) -> Iterator[Track]:
         return (track for tracks in self.tracks for track in tracks)
@@ -61,6 +71,32 @@ class Mesh:
 
     def through(self, node: Node, axis: int) -> Track:
         return self.tracks[axis][node[1 - axis]]
+
+    def measure(self, name: str, node: Node, axis: int) -> float:
+        """At a node, from its sweep along this axis; or from the other, if that one ends before the node."""
+        point = self.point(node)
+        if not self.through(node, axis).reaches(point[axis]):
+            axis = 1 - axis
+        return self.through(node, axis).measure(name, point[axis])
+
+    def edges(self) -> Iterator[tuple[Node, Node]]:
+        """Each pair of neighbouring nodes that are sampled, the lower first."""
+        for i, j in np.ndindex(self.shape):
+            for above in ((i + 1, j), (i, j + 1)):
+                inside = above[0] < self.shape[0] and above[1] < self.shape[1]
+                if inside and self.sampled[i, j] and self.sampled[above]:
+                    yield (i, j), above
+
+    def cells(self) -> Iterator[list[Node]]:
+        """The corners of each rectangle that is sampled at all four, anticlockwise."""
+        for i, j in np.ndindex(self.shape[0] - 1, self.shape[1] - 1):
+            if self.sampled[i : i + 2, j : j + 2].all():
+                yield [(i, j), (i + 1, j), (i + 1, j + 1), (i, j + 1)]
+
+    def stretch(self, below: Node, above: Node) -> tuple[Track, float, float]:
+        """An edge as a part of its sweep."""
+        axis = 0 if below[1] == above[1] else 1
+        return self.through(below, axis), self.point(below)[axis], self.point(above)[axis]
 
     def on_square(self, points: ArrayLike) -> np.ndarray:
         """(..., 2) points as they lie in a drawing of the map on the unit square."""

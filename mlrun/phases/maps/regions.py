@@ -60,7 +60,7 @@ def draw_up(surveys: Sequence[Survey], along: Sequence[str], device: str) -> tup
 def _regions(mesh: Mesh, found: Sequence[Border]) -> Iterator[tuple[Region, _Site]]:
     """Each with its typical point, the least ordered first."""
     members: dict[tuple[bool, ...], list[_Site]] = {}
-    for site, sides in _clear_sites(mesh, found):
+    for site, sides in dict(_clear_sites(mesh, found)).items():  # A node is on two edges of a sweep.
         members.setdefault(sides, []).append(site)
     passages = [passage.point for border in found for path in border.paths for passage in path]
     for sides in sorted(members, key=lambda sides: (sum(sides), sides[::-1])):
@@ -87,24 +87,13 @@ def _state(passage: Passage) -> State:
 
 def _clear_sites(mesh: Mesh, found: Sequence[Border]) -> Iterator[tuple[_Site, tuple[bool, ...]]]:
     """Each point of the map that is in no line's interval, and whether it is on the high side of each."""
-    for track in mesh.every_track():
-        nodes = mesh.values[track.axis]
-        crossed = [
-            [passage for path in border.paths for passage in path if passage.track is track]
-            for border in found
-        ]
+    passages = [passage for border in found for passage in border.passages.values()]
+    for below, above in mesh.edges():
+        track, first, last = mesh.stretch(below, above)
+        crossed = [passage for passage in passages if passage.track is track]
         for index, value in enumerate(track.survey.sweep.points):
-            on_a_line = any(passage.low < value < passage.high for own in crossed for passage in own)
-            if nodes[0] <= value <= nodes[-1] and not on_a_line:
-                sides = (_is_high(track, value, *each) for each in zip(found, crossed, strict=True))
-                yield _Site(track, index), tuple(sides)
-
-
-def _is_high(track: Track, value: float, border: Border, crossed: Sequence[Passage]) -> bool:
-    if not crossed:  # The whole sweep is on one side, and its nodes are corners of the area if that is high.
-        return any(corner[1 - track.axis] == track.at for polygon in border.area for corner in polygon)
-    nearest = min(crossed, key=lambda passage: abs(passage.value - value))
-    return nearest.rising == (value >= nearest.high)
+            if first <= value <= last and not any(each.low < value < each.high for each in crossed):
+                yield _Site(track, index), tuple(border.is_high(below, above, value) for border in found)
 
 
 def _innermost(mesh: Mesh, sites: Sequence[_Site], passages: Sequence[tuple[float, float]]) -> _Site:
