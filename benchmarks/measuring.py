@@ -24,17 +24,18 @@ from hpcsim.observables.settling import Excerpt
 from hpcsim.trajectory import ArrayRun, Run
 
 Rows = list[dict[str, Any]]
-_SEED = 58
+_SEED = 59
 _SETS = {
     "stored": ["energy", "pressure", "psi6"],
     "each frame": ["defects", "g6"],
     "displacements": ["diffusion", "relaxation_time"],
 }
+_OF_LIQUIDS = ["energy", "psi6", "diffusion", "lindemann", "relaxation_time", "psi6_susceptibility", "chi4"]
 
 
-def _liquid(folder: Path, n: int, **run: float) -> Path:
+def _liquid(folder: Path, n: int, gamma: float, **run: float) -> Path:
     settings = "\n".join(f"{name} = {value}" for name, value in run.items())
-    text = f'seed = {_SEED}\n[model]\nkind = "yukawa"\nn = {n}\ngamma = 250\nf = 4\n[run]\n{settings}'
+    text = f'seed = {_SEED}\n[model]\nkind = "yukawa"\nn = {n}\ngamma = {gamma}\nf = 4\n[run]\n{settings}'
     hpcsim.simulate(hpcsim.study.parse(text), folder, quiet=True)
     return folder
 
@@ -52,7 +53,13 @@ def scaling(folder: Path, quick: bool) -> Rows:
     rows = []
     for frames in (50, 500) if quick else (1000, 10_000):
         data = _liquid(
-            folder / f"frames-{frames}", 1936, replicas=1, equilibrate=1, frames=frames, frame_interval=0.002
+            folder / f"frames-{frames}",
+            1936,
+            250,
+            replicas=1,
+            equilibrate=1,
+            frames=frames,
+            frame_interval=0.002,
         )
         for kind, names in _SETS.items():
             script = f"from benchmarks.measuring import cost; cost({str(data)!r}, {names!r})"
@@ -70,13 +77,15 @@ def _in_trials(runs: Sequence[Run], replicas: int) -> list[Run]:
     return parts
 
 
-def _counted(data: str, runs: Sequence[Run], replicas: int, exact: dict[str, float], **options: Any) -> Rows:
+def _counted(data: str, runs: Sequence[Run], replicas: int, exact: dict[str, Any], **options: Any) -> Rows:
+    """With a curve among them, each `exact` has a value for every lag, and the lags count alike."""
     table = hpcsim.measure(_in_trials(runs, replicas), list(exact), **options)
-    return [
-        {"data": data, "observable": name, "replicas": replicas, "trials": len(table),
-         "within one error": float(np.mean(np.abs(table[name] - value) <= table[f"{name}_error"]))}
-        for name, value in exact.items()
-    ]  # fmt: skip
+    trials, rows = len(runs) // replicas, []
+    for name, value in exact.items():
+        found, error = (table[column].to_numpy().reshape(trials, -1) for column in (name, f"{name}_error"))
+        share = float(np.mean(np.abs(found - value) <= error))
+        rows.append({"data": data, "observable": name, "replicas": replicas, "within one error": share})
+    return rows
 
 
 def _series(rng: np.random.Generator, frames: int, correlation_time: float) -> Run:
@@ -96,16 +105,14 @@ def coverage(folder: Path, quick: bool) -> Rows:
             runs = [_series(rng, 500, 500 / length) for _ in range((20 if quick else 1000) * replicas)]
             exact = {"energy": 0.0, "energy_fluctuation": 1.0}
             rows += _counted(f"series of {length} correlation times", runs, replicas, exact)
-    liquid = _liquid(
-        folder / "liquid", 144, replicas=6 if quick else 300, equilibrate=5, frames=128, frame_interval=0.1
-    )
-    runs = list(hpcsim.Dataset(liquid))
-    together = hpcsim.measure(
-        runs, names := ["energy", "psi6", "diffusion", "lindemann", "relaxation_time"], wavenumber=3
-    )
-    for replicas in (1, 3):
-        exact = {name: float(together[name][0]) for name in names}
-        rows += _counted("Yukawa liquid", runs, replicas, exact, wavenumber=3)
+    for gamma, interval in ((150, 0.04), (250, 0.1)):  # At 250, a run now and then freezes for a while.
+        sampling = {"equilibrate": 50 * interval, "frames": 128, "frame_interval": interval}
+        liquid = _liquid(folder / f"liquid-{gamma}", 144, gamma, replicas=6 if quick else 300, **sampling)
+        runs = list(hpcsim.Dataset(liquid))
+        together = hpcsim.measure(runs, _OF_LIQUIDS, wavenumber=3)
+        for replicas in (1, 3):
+            exact = {name: together[name].to_numpy() for name in _OF_LIQUIDS}
+            rows += _counted(f"Yukawa liquid at {gamma}", runs, replicas, exact, wavenumber=3)
     return rows
 
 

@@ -124,6 +124,17 @@ class Average:
 
 
 @dataclass(frozen=True)
+class Variance:
+    """A reduction to <a^2> - <a>^2, from the `moments` <a> and <a^2>. Its error allows for its bias."""
+
+    moments: Callable[[Average], tuple[Floats, Floats]]
+
+    def __call__(self, average: Average) -> Floats:
+        first, second = self.moments(average)
+        return np.maximum(second - first**2, 0)  # Rounding may leave a constant's below 0.
+
+
+@dataclass(frozen=True)
 class Observable:
     """A number, or a curve over the `abscissa` that its sampler gives."""
 

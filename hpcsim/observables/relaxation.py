@@ -6,13 +6,13 @@ displacements grow with the size of the system although no particle has left its
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hpcsim.observables.collecting import Collector, Groups, of_species
-from hpcsim.observables.definition import Average, Observable, PerRun, with_paths
+from hpcsim.observables.definition import Average, Observable, PerRun, Variance, with_paths
 from hpcsim.observables.drift import clear_missing, remove_drift, squares
 from hpcsim.observables.lags import Clock
 from hpcsim.observables.motion import free_axes, lattice_spacing, voronoi_cells
@@ -90,10 +90,12 @@ def _sample_origins(run: Run, options: Options, relative: bool) -> Tally:
     return collector.tally()
 
 
-def _chi4(average: Average) -> Floats:
+def _overlap_moments(average: Average) -> tuple[Floats, Floats]:
+    """Scaled so that their variance is chi4, without bias if the origins are independent."""
     n, first, second = average.mean.T
     origins = average.samples[:, 0]
-    return np.where(origins > 1, (second - first**2 / n) * origins / (origins - 1), np.nan)
+    bessel = np.where(origins > 1, origins / (origins - 1), np.nan)
+    return first * np.sqrt(bessel / n), second * bessel
 
 
 def _non_gaussian(average: Average) -> Floats:
@@ -124,7 +126,7 @@ def _family(relative: bool) -> Iterator[Observable]:
         f"particles{suffix}", functools.partial(_sample_particles, relative=relative), with_paths
     )
     origins = PerRun(f"origins{suffix}", functools.partial(_sample_origins, relative=relative), with_paths)
-    curves = {
+    curves: dict[str, tuple[str, str, PerRun, Callable[[Average], Floats]]] = {
         "fs": (
             "self-intermediate scattering function",
             f"F_s{mark}(k, t)",
@@ -132,7 +134,7 @@ def _family(relative: bool) -> Iterator[Observable]:
             lambda a: a.mean[:, _FS],
         ),
         "overlap": ("overlap", f"Q{mark}(t)", particles, lambda a: a.mean[:, _OVERLAP]),
-        "chi4": ("four-point susceptibility", rf"\chi_4{mark}(t)", origins, _chi4),
+        "chi4": ("four-point susceptibility", rf"\chi_4{mark}(t)", origins, Variance(_overlap_moments)),
         "non_gaussian": ("non-Gaussian parameter", rf"\alpha_2{mark}(t)", particles, _non_gaussian),
     }
     times = {

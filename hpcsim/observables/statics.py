@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpcsim import structure
-from hpcsim.observables.definition import Average, Observable, PerFrame, PerRun, Snapshots, in_plane
+from hpcsim.observables.definition import Average, Observable, PerFrame, PerRun, Snapshots, Variance, in_plane
 from hpcsim.observables.options import Options
 from hpcsim.observables.tally import Floats, Tally
 from hpcsim.trajectory import Run
@@ -27,10 +27,12 @@ def first_moment(average: Average) -> float:
     return average.mean[0]
 
 
-def susceptibility(average: Average) -> float:
-    """N times the variance, from the first two moments."""
-    first, second = average.mean[:2]
-    return in_view(average.run) * (second - first**2)
+def _scaled_moments(average: Average) -> tuple[Floats, Floats]:
+    n = in_view(average.run) if average.samples[0] > 1 else np.nan  # One frame has no variance.
+    return np.sqrt(n) * average.mean[0], n * average.mean[1]
+
+
+susceptibility = Variance(_scaled_moments)  # N times the variance, from the first two moments
 
 
 def in_view(run: Run, frame: int = 0) -> int:

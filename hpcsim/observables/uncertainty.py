@@ -8,13 +8,13 @@ that the others miss, but rests on few samples. So a later one adds only what ch
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 
-from hpcsim.observables.definition import Average, Observable, PerFrame
+from hpcsim.observables.definition import Average, Observable, PerFrame, Variance
 from hpcsim.observables.lags import nearest_index
 from hpcsim.observables.options import Options
 from hpcsim.observables.tally import Floats, Tally, influences, mean_of
@@ -22,6 +22,7 @@ from hpcsim.trajectory import Run
 
 _ENOUGH = 8  # independent samples for an estimate to be trusted. So many replicas alone give the error.
 _BY_CHANCE = 0.15  # how often a coarser estimate adds something although there is nothing to add
+_HIDDEN_BIAS = 2  # A run that has missed slow fluctuations understates both its bias and its scatter.
 _ONE_SIGMA = 0.841345  # the normal distribution at 1
 _SAME_BIN, _SAME_LAG = 0.5, 0.05  # of the gap between a curve's points, by which two replicas' may differ
 
@@ -37,15 +38,15 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class _Variance:
-    """`widened` is `value` times the square of Student's factor for so many degrees of `freedom`."""
+class _Spread:
+    """The variance of an estimate. `widened` has the square of Student's factor for its `freedom`."""
 
     value: Floats
     widened: Floats
     freedom: Floats
 
     @classmethod
-    def of(cls, products: Floats, share: Floats) -> _Variance:
+    def of(cls, products: Floats, share: Floats) -> _Spread:
         """From a sum over a `share` of all pairs. Deviations from the samples' own mean lack that share."""
         from scipy import special
 
@@ -57,7 +58,7 @@ class _Variance:
     def is_trusted(self) -> np.ndarray:
         return np.rint(self.freedom + 1) >= _ENOUGH
 
-    def with_excess_of(self, coarser: _Variance) -> _Variance:
+    def with_excess_of(self, coarser: _Spread) -> _Spread:
         """Adds what a coarser estimate has beyond this one; if it is not trusted, beyond chance too."""
         from scipy import special
 
@@ -66,11 +67,11 @@ class _Variance:
         share = np.fmax(1 - by_chance / coarser.value, 0)
         excess, widened = np.nan_to_num(share * coarser.value), np.nan_to_num(share * coarser.widened)
         freedom = np.where(excess > self.value, coarser.freedom, self.freedom)
-        both = _Variance(self.value + excess, self.widened + widened, freedom)
+        both = _Spread(self.value + excess, self.widened + widened, freedom)
         return both.replaced(np.isnan(self.value), coarser)
 
-    def replaced(self, where: np.ndarray, other: _Variance) -> _Variance:
-        return _Variance(*np.where(where, astuple(other), astuple(self)))
+    def replaced(self, where: np.ndarray, other: _Spread) -> _Spread:
+        return _Spread(*np.where(where, astuple(other), astuple(self)))
 
 
 def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options: Options) -> Estimate:
@@ -78,39 +79,49 @@ def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options
     tallies = _aligned(tallies, _SAME_BIN if isinstance(observable.sampler, PerFrame) else _SAME_LAG)
     total, x = np.sum([tally.in_time.sum(axis=0) for tally in tallies], axis=0), tallies[0].x
 
-    def value_of(mean: Floats) -> Floats:
-        return observable.value(Average(mean, total[1], x, run, options))
+    def average(mean: Floats) -> Average:
+        return Average(mean, total[1], x, run, options)
 
-    value = value_of(mean_of(total))
-
-    def pulls_and_weights(parts: Floats) -> Floats:
-        """(2, parts, the value's points), without the parts that are empty."""
-        counts = parts[:, 1].reshape(len(parts), value.size if observable.abscissa else 1, -1).sum(axis=2)
-        filled = counts.any(axis=1)
-        pulls = (
-            influences(observable.reduce and value_of, parts[filled], total) if filled.any() else counts[:0]
-        )
-        return np.stack([pulls.reshape(-1, value.size), counts[filled]])
-
+    value, reduce = observable.value(average(mean_of(total))), observable.reduce
     if not np.isfinite(value).any():
         return Estimate(value, value, value, x)
     with np.errstate(invalid="ignore", divide="ignore"):
-        blocks = [pulls_and_weights(tally.in_time) for tally in tallies]
-        variance = _in_time(blocks)
-        if groups := [pulls_and_weights(tally.in_space) for tally in tallies if tally.in_space is not None]:
-            variance = _independent(np.concatenate(groups, axis=1)).with_excess_of(variance)
-        replicas = _independent(np.stack([each.sum(axis=1) for each in blocks], axis=1))
-        variance = variance.with_excess_of(replicas).replaced(replicas.is_trusted, replicas)
-        error = np.sqrt(variance.widened)
-    return Estimate(value, error.reshape(value.shape), variance.freedom.reshape(value.shape), x)
+        function = None if reduce is None else lambda mean: observable.value(average(mean))
+        spread = _spread_of(function, value.size, tallies, total)
+        error = np.sqrt(spread.widened)
+        if isinstance(reduce, Variance):
+            # About the samples' own mean, a variance is too low by the variance of that mean.
+            bias = _spread_of(lambda m: reduce.moments(average(m))[0], value.size, tallies, total).widened
+            error = np.hypot(error, _HIDDEN_BIAS * bias)
+    return Estimate(value, error.reshape(value.shape), spread.freedom.reshape(value.shape), x)
 
 
-def _independent(parts: Floats) -> _Variance:
+def _spread_of(
+    function: Callable[[Floats], Floats] | None, points: int, tallies: Sequence[Tally], total: Floats
+) -> _Spread:
+    """Of a function of the tallies' mean, which has so many `points`. None stands for the mean itself."""
+
+    def pulls_and_weights(parts: Floats) -> Floats:
+        """(2, parts, points), without the parts that are empty."""
+        counts = parts[:, 1].reshape(len(parts), points, -1).sum(axis=2)
+        filled = counts.any(axis=1)
+        pulls = influences(function, parts[filled], total) if filled.any() else counts[:0]
+        return np.stack([pulls.reshape(-1, points), counts[filled]])
+
+    blocks = [pulls_and_weights(tally.in_time) for tally in tallies]
+    spread = _in_time(blocks)
+    if groups := [pulls_and_weights(tally.in_space) for tally in tallies if tally.in_space is not None]:
+        spread = _independent(np.concatenate(groups, axis=1)).with_excess_of(spread)
+    replicas = _independent(np.stack([each.sum(axis=1) for each in blocks], axis=1))
+    return spread.with_excess_of(replicas).replaced(replicas.is_trusted, replicas)
+
+
+def _independent(parts: Floats) -> _Spread:
     pulls, weights = parts
-    return _Variance.of((pulls**2).sum(axis=0), (weights**2).sum(axis=0) / weights.sum(axis=0) ** 2)
+    return _Spread.of((pulls**2).sum(axis=0), (weights**2).sum(axis=0) / weights.sum(axis=0) ** 2)
 
 
-def _in_time(replicas: Sequence[Floats]) -> _Variance:
+def _in_time(replicas: Sequence[Floats]) -> _Spread:
     """Sums the products of blocks at growing distances, until their correlation turns negative.
 
     Half of that last term is counted: to stop at the sum's peak would overstate it, and all of it can
@@ -127,9 +138,7 @@ def _in_time(replicas: Sequence[Floats]) -> _Variance:
     distance, last = np.arange(longest)[:, None], ended.argmax(axis=0)
     times_counted = np.where(distance == 0, 1, 2 * (distance < last) + (distance == last))
     products, pairs = (by_distance * times_counted).sum(axis=1)
-    return _Variance.of(
-        np.maximum(products, 0), pairs / sum(blocks[1].sum(axis=0) for blocks in replicas) ** 2
-    )
+    return _Spread.of(np.maximum(products, 0), pairs / sum(blocks[1].sum(axis=0) for blocks in replicas) ** 2)
 
 
 def _aligned(tallies: Sequence[Tally], tolerance: float) -> Sequence[Tally]:

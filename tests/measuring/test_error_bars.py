@@ -30,6 +30,13 @@ def test_series_that_are_correlated_in_time(lengths):
     assert_two_in_three(table, "energy_fluctuation", 1)
 
 
+def test_a_variance_from_a_run_of_few_correlation_times():
+    """It comes out a fifth too low, and the scatter of its blocks alone holds the truth half of the time."""
+    rng = np.random.default_rng(8)
+    runs = [with_energy(correlated(rng, 40, 4), params={"trial": k}) for k in range(400)]
+    assert_two_in_three(hpcsim.measure(runs, "energy_fluctuation"), "energy_fluctuation", 1)
+
+
 def test_replicas_that_are_stuck_apart():
     rng = np.random.default_rng(5)
     runs = [with_energy(rng.normal() + rng.normal(size=50), params={"trial": k // 3}) for k in range(600)]
@@ -68,3 +75,9 @@ def test_one_sample_has_no_error_and_a_constant_has_none_to_speak_of():
     alone = hpcsim.measure(with_energy([2.0]), "energy")
     assert np.isnan(alone["energy_error"][0]) and "too few frames or replicas" in alone.attrs["notes"][0]
     assert hpcsim.measure(with_energy([2.0] * 100), "energy")["energy_error"][0] == 0
+
+
+def test_one_frame_has_no_variance_and_none_is_negative():
+    assert hpcsim.measure(with_energy([2.0]), "energy_fluctuation")["energy_fluctuation"].isna().all()
+    constants = [with_energy([0.1 * k] * 7, params={"k": k}) for k in range(1, 20)]
+    assert hpcsim.measure(constants, "energy_fluctuation")["energy_fluctuation"].between(0, 1e-12).all()
