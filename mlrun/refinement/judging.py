@@ -26,9 +26,10 @@ def judge_all(
     asked = needs([each.survey for each in evidence], along, tolerance)
     for line, own, wanted in zip(lines, evidence, asked, strict=True):
         survey, improved = _judge(line, own, tolerance, wanted)
-        if not survey.changes:
-            # A map's other sweeps are searched too, so each of them needs fewer points.
-            improved = _search(improved, survey, FIRST_POINTS if len(along) > 1 else 2 * FIRST_POINTS - 1)
+        if len(line.points()) < FIRST_POINTS and len(along) > 1:  # Another line may hide in a coarse sweep.
+            improved = improved.with_effort(_middles(line), line.base)
+        elif not survey.changes:
+            improved = _search(improved, survey, is_alone=len(along) == 1)
         surveys.append(survey)
         following.append(improved)
         for value, points in wanted.sweeps.items():
@@ -55,17 +56,21 @@ def _judge(line: Line, evidence: Evidence, tolerance: float, wanted: Needs) -> t
     return replace(survey, changes=tuple(judged)), following
 
 
-def _search(line: Line, survey: Survey, enough_points: int) -> Line:
-    """With no transition in sight: more runs while they scatter, and a finer grid if it is coarse."""
+def _search(line: Line, survey: Survey, is_alone: bool) -> Line:
+    """With no transition in sight: more runs while they scatter, and a finer grid unless a map has more."""
     points, searched = line.points(), replace(line, searches=line.searches + 1)
     found = verdict(survey)
     if found.answer == "undecided" and not found.suggest and line.searches < _MOST_SEARCHES:
         for x, effort in points.items():
             searched = searched.with_effort([x], Effort(max(effort.replicas, 4), 2 * effort.frames))
         return searched
-    if len(points) < enough_points and line.searches < _MOST_SEARCHES:
-        return searched.with_effort(itertools.starmap(halfway, itertools.pairwise(points)), line.base)
+    if is_alone and len(points) < 2 * FIRST_POINTS - 1 and line.searches < _MOST_SEARCHES:
+        return searched.with_effort(_middles(line), line.base)
     return line
+
+
+def _middles(line: Line) -> list[float]:
+    return list(itertools.starmap(halfway, itertools.pairwise(line.points())))
 
 
 def _spaced_out(survey: Survey) -> list[float]:
