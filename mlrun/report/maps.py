@@ -18,7 +18,7 @@ _CAPTION = (
     "A line parts the points where one measure of order is high (shaded) from those where it is low. Its "
     "dots are the sweeps' transitions, open if they have not converged, and its band joins their 95% "
     "intervals. Where it is dashed no sweep has a step, and it only follows the same level of that measure. "
-    "Grey dots are state points, and stars mark those of the snapshots."
+    "Grey dots are state points, and each region's number stands at that of its snapshot."
 )
 
 
@@ -52,7 +52,7 @@ def _draw_line(panel: Panel, line: Line, color: str) -> None:
         if dots := [each.point for each in points if each.state == state]:
             style = {"color": color, "marker": "o", "mfc": fill, "ls": "", "zorder": 4, "label": ""}
             panel.line(f"{line.measure}, {state}", *np.transpose(dots), **style)
-    panel.axes.plot([], [], color=color, label=line.measure)
+    panel.axes.plot([], [], color=color, label=f"{line.measure} {line.level:.2g}")
     for side, name in enumerate(("low", "high")):
         panel.record(
             f"{line.measure}, band on the {name} side", *np.transpose([p.band[side] for p in points])
@@ -61,19 +61,9 @@ def _draw_line(panel: Panel, line: Line, color: str) -> None:
 
 
 def _draw_regions(panel: Panel, found: Map) -> None:
-    middle = np.median([point for region in found.regions for point in region.points], axis=0)
-    for region in found.regions:
+    for number, region in enumerate(found.regions, 1):
         dots = {"color": "#a0a0a0", "marker": ".", "ms": 2, "ls": "", "zorder": 1, "label": ""}
         panel.line(region.name, *np.transpose(region.points), **dots)
-        panel.axes.plot(*region.typical, color=INK, marker="*", ms=7, zorder=5)
-        right, top = np.array(region.typical) > middle
-        panel.axes.annotate(
-            region.name,
-            region.typical,
-            (-4 if right else 4, -4 if top else 4),
-            textcoords="offset points",
-            ha="right" if right else "left",
-            va="top" if top else "bottom",
-            style="italic",
-            zorder=6,
-        )
+        disc = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": INK, "lw": 0.6}
+        panel.axes.text(*region.typical, str(number), ha="center", va="center", bbox=disc, zorder=6)
+        panel.axes.plot([], [], ls="", label=f"{number}: {region.name}")

@@ -64,15 +64,19 @@ def borders(mesh: Mesh) -> list[Border]:
     """
     found = []
     for measure in mesh.tracks[0][0].survey.least:
-        heights = [steps for steps in _by_height(mesh, measure) if any(_places(measure, s) for s in steps)]
-        if measure == _CRYSTAL and not any(_crystallises(steps[0]) for steps in heights):
-            heights.append([])
+        heights = [steps for steps in _by_height(mesh, measure) if _placed(measure, steps)]
+        if measure == _CRYSTAL:
+            # One sweep that grows patches of order, as a dense drop does, makes no line.
+            heights = [steps for steps in heights if _crystallises(steps[0]) or _placed(measure, steps) > 1]
+            if not any(_crystallises(steps[0]) for steps in heights):
+                heights.append([])
         found += [_trace(mesh, measure, steps) for steps in heights]
     return [border for border in found if border.paths]
 
 
-def _places(measure: str, step: Passage) -> bool:
-    return step.change is not None and step.change.measures[0] == measure
+def _placed(measure: str, steps: Sequence[Passage]) -> int:
+    """How many of these steps place their transition."""
+    return sum(step.change is not None and step.change.measures[0] == measure for step in steps)
 
 
 def _crystallises(step: Passage) -> bool:
