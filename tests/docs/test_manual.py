@@ -1,5 +1,6 @@
-"""The manual builds as a site with no warning, and its notebook runs."""
+"""The manual builds as a site with no warning, its notebook runs, and it names the code as it is."""
 
+import re
 import subprocess
 import sys
 
@@ -17,6 +18,21 @@ def test_the_site_builds_with_its_reference(tmp_path):
     expected = {"commands": "--overwrite", "settings": "frame_interval", "python": 'id="hpcsim.show"'}
     for page, text in expected.items():
         assert text in (tmp_path / f"reference-{page}.html").read_text(encoding="utf-8")
+
+
+def test_the_architecture_page_matches_the_tree():
+    page = (launch.ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"`([\w./]+)`", page))
+    packages = ("hpcsim", "mlrun")
+    parts = [path for package in packages for path in (launch.ROOT / package).glob("[a-z]*")]
+    layers = {path.stem for path in parts if path.suffix == ".py" or (path / "__init__.py").exists()}
+    assert layers - {name.rstrip("/") for name in named} == set()
+
+    tree = [
+        path.as_posix() for top in (*packages, "kernels", "tests") for path in (launch.ROOT / top).rglob("*")
+    ]
+    files = [name for name in named if name.endswith((".py", ".cu", ".cuh")) and "NAME" not in name]
+    assert [name for name in files if not any(path.endswith(f"/{name}") for path in tree)] == []
 
 
 def test_the_notebook_runs_at_a_small_size(tmp_path, monkeypatch):
