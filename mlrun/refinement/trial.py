@@ -61,7 +61,9 @@ class Trial:
 
         place, effort, added = self.change.place, self._effort, []
         biased = sum(self._bias) > (place.high - place.low) / 2
-        middles = self._middles(place, self.allowed)
+        # A coarse gap in the peak of the rate widens the interval, even from outside it.
+        peak = replace(place, low=self._points[place.first], high=self._points[place.last])
+        middles = self._middles(place, self.allowed) or self._middles(peak, self.allowed)
         if coarse := self._middles(place, 2 * self.allowed):  # Points are cheapest while runs are short.
             added = coarse
         elif biased and not self._is_narrow:
