@@ -96,7 +96,7 @@ class Batch:
         self._backend, self._legs, self._system = backend, legs, system
         self._team = choose_team(backend, system, len(legs), units, tuning)
         self._stops, self._progress, self._first_frames = _schedule(legs)
-        self._last_words: NDArray[np.uint32] | None = None
+        self._last_words: NDArray[np.uint32] | None = None  # never handed out, so nobody can edit them
         self._cells, self._capacity, rows = 0, 0, []
         for leg in legs:
             lists = leg.moments.lists if leg.moments else choose_lists(leg.system, tuning.skin)
@@ -135,7 +135,9 @@ class Batch:
         Returns None from any other state, and if the steps need to be halved or the lists to grow.
         """
         backend, arrays, run = self._backend, self._arrays, self._progress[0]
-        if state.words is not self._last_words or state.step != run["step"]:
+        if self._last_words is None or state.step != run["step"]:
+            return None
+        if not np.array_equal(state.words, self._last_words):
             return None
         self._last_words = None
         self._stops["step"][0, 0] = step
@@ -147,8 +149,8 @@ class Batch:
         self._progress = backend.to_host(arrays["progress"]).view(PROGRESS)
         if self._progress["status"][0] != Status.FINE:
             return None
-        self._last_words = words = backend.to_host(arrays["states"])[0].copy()
-        return replace(state, words=words, step=step)
+        self._last_words = words = backend.to_host(arrays["states"])[0]
+        return replace(state, words=words.copy(), step=step)
 
     def _prepare(self) -> None:
         """Allocate the work arrays, and bind the kernel to them."""
@@ -185,7 +187,7 @@ class Batch:
             frames = slice(int(first_frames[k]), int(first_frames[k]) + taken)
             needed = self._capacity if run["longest_list"] else legs[k].capacity
             arrivals.append(Arrival(state, Status(run["status"]), frames, needed, int(run["rebuilds"])))
-        self._last_words = arrivals[0].state.words if arrivals[0].status == Status.FINE else None
+        self._last_words = words[0] if arrivals[0].status == Status.FINE else None
         energy_units = np.repeat([leg.system.energy_unit for leg in legs], np.diff(first_frames))
         energy = total_values(totals["energy"]) * energy_units / self._system.n
         virial = total_values(totals["virial"]) * energy_units

@@ -68,6 +68,17 @@ def test_a_copy_of_a_simulation_does_not_take_over_its_lists(device):
     assert sim.state.to_bytes() == twin.state.to_bytes() == after([12], MODELS[0], device)
 
 
+def test_a_state_that_was_edited_between_calls_is_taken_up(device):
+    sim = Simulation(MODELS[0], seed=3, device=device)
+    for _ in range(2):  # after a call that built its lists, and after one that kept them
+        sim.advance(5)
+        sim.state.images[:] += 7
+    resumed = Simulation(MODELS[0], seed=3, device=device, state=copy.deepcopy(sim.state))
+    for each in (sim, resumed):
+        each.advance(5)
+    assert sim.state.to_bytes() == resumed.state.to_bytes() and sim.state.images.min() >= 13
+
+
 def collect(jobs, device, tuning=None):
     chunks = list(stream(jobs, backends.get(device), headings=True, tuning=tuning))
     return [[chunk for chunk in chunks if chunk.job == k] for k in range(len(jobs))]
