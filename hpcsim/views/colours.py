@@ -54,6 +54,11 @@ class Colouring:
                 f"A colour needs one real number for each of the {run.n:,} particles of {run.name}, "
                 f"not an array of {values.dtype} with the shape {values.shape}."
             )
+        if self.classes and ((values < 0) | (values >= len(self.classes))).any():
+            raise InputError(
+                f"A colour with {len(self.classes)} classes needs numbers from 0 to {len(self.classes) - 1}, "
+                f"or NaN. Those of {run.name} go from {np.nanmin(values)} to {np.nanmax(values)}."
+            )
         return values.astype(np.float32)
 
     def fitted(self, frames: Iterable[np.ndarray]) -> "Colouring":

@@ -118,7 +118,8 @@ def measured(value: float | None, error: float | None, spec: str = ".4g") -> str
     if spec.endswith("f"):
         return f"{value:{spec}} ± {error:{spec}}"
     rounded = float(f"{error:.2g}")
-    return f"{round(value, max(0, 1 - math.floor(math.log10(rounded)))):g} ± {rounded:g}"
+    places = max(0, 1 - math.floor(math.log10(rounded)))
+    return f"{round(value, places):.12g} ± {rounded:g}"
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

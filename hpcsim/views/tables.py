@@ -223,7 +223,7 @@ def _draw_curve(
 
 
 def _as_categories(panel: Panel, values: Any) -> list[str]:
-    names = [spelled(value) for value in values]
+    names = [spelled(value).replace("$", r"\$") for value in values]  # A user's dollars are no formula.
     panel.axes.xaxis.update_units(names)
     return names
 

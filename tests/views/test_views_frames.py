@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from hpcsim import models
 from hpcsim.errors import InputError
 from hpcsim.trajectory import ArrayRun
-from hpcsim.views import discs, draw_frame, figure
+from hpcsim.views import Colouring, discs, draw_frame, figure
 from hpcsim.views.colours import colouring_of
 from hpcsim.views.sizes import diameters_of
 from hpcsim.views.style import ORANGE, RED, SKY
@@ -159,6 +159,7 @@ def test_defects_are_the_cells_without_six_sides():
         (2, {"color": "heading"}, "headings = true"),
         (2, {"color": "activity"}, "--active"),
         (2, {"color": np.zeros(3)}, "each of the 20 particles"),
+        (2, {"color": Colouring("", lambda *_: np.arange(20), classes=[("a", RED)])}, "from 0 to 19"),
         (2, {"frame": 1}, "no frame 1"),
         (2, {"diameter": float("nan")}, "above 0"),
         (2, {"slab": True}, "is in 2D"),

@@ -15,6 +15,7 @@ from hpcsim.errors import InputError
 from hpcsim.observables.registry import OBSERVABLES
 from hpcsim.views import plot, quantity, write_measurements
 from hpcsim.views.names import as_html, symbol
+from hpcsim.views.page import measured
 
 
 def ragged():
@@ -108,3 +109,13 @@ def test_the_page_has_a_map_its_curves_and_the_numbers(tmp_path):
         assert [float(row["value"]) for row in csv.DictReader(file)] == wide.psi6.tolist()
     write_measurements(tmp_path / "measure.html", [wide[:1]])
     assert not list(tmp_path.glob("figures/*.pdf"))
+
+
+def test_a_value_keeps_all_the_digits_that_its_error_allows():
+    assert measured(812.345678, 0.00012) == "812.34568 ± 0.00012"
+    assert measured(1234567.8, 31) == "1234568 ± 31"
+
+
+def test_dollars_in_the_words_of_an_axis_are_no_formula():
+    table = pd.DataFrame({"kind": ["a$x^$b", "$5"], "psi6": [0.1, 0.2], "psi6_error": 0.01})
+    assert not faults(plot(table, "psi6"))
