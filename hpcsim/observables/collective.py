@@ -8,6 +8,7 @@ from hpcsim.geometry import ball_volume
 from hpcsim.observables.definition import Average, Observable, PerFrame, Snapshots, with_paths
 from hpcsim.observables.options import Options
 from hpcsim.observables.order import entry, long_bins, long_distances, over_particles
+from hpcsim.observables.statics import density, local_radius
 from hpcsim.observables.tally import Floats
 from hpcsim.trajectory import Run
 
@@ -25,7 +26,7 @@ def _diameters(run: Run) -> Floats | float | None:
     )
     if not (isinstance(packing, float | int) and packing > 0):
         return None
-    return 2 * (packing * run.box.prod() / run.n / ball_volume(1, run.dim)) ** (1 / run.dim)
+    return 2 * (packing / density(run) / ball_volume(1, run.dim)) ** (1 / run.dim)
 
 
 def _with_sizes(run: Run) -> str | None:
@@ -50,10 +51,8 @@ def _packing_centres(run: Run, options: Options) -> Floats:
 
 
 def _packing_distribution(frames: Snapshots) -> Floats:
-    edges, packing = (
-        _packing_edges(frames.options),
-        frames.apply(structure.local_packing, _diameters(frames.run)),
-    )
+    edges = _packing_edges(frames.options)
+    packing = frames.apply(structure.local_packing, _diameters(frames.run), local_radius(frames.run))
     found = np.array([np.histogram(values, edges)[0] for values in packing])
     with np.errstate(invalid="ignore"):
         return found / np.isfinite(packing).sum(axis=1, keepdims=True) / np.diff(edges)

@@ -48,6 +48,11 @@ def mean_spacing(run: Run) -> float:
     return density(run) ** (-1 / run.dim)
 
 
+def local_radius(run: Run) -> float | None:
+    """For local densities. Their default, None, counts all rows, and a camera table has one for each track."""
+    return None if in_view(run) == run.n else min(3 * mean_spacing(run), float(run.box.min()) / 4)
+
+
 def _psi6(run: Run, options: Options) -> Tally:
     if "psi6" in run.observables:
         return Tally.of_series(run.observable("psi6"))

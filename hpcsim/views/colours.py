@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from hpcsim import structure
 from hpcsim.errors import InputError
+from hpcsim.observables.statics import local_radius
 from hpcsim.schema import suggest
 from hpcsim.trajectory import Run
 from hpcsim.views.names import quantity
@@ -93,10 +94,9 @@ def probability(what: str, values: Callable[[Run, int], np.ndarray]) -> Colourin
     return Colouring(f"probability of being {what}", values, (0, 1), PROBABILITY)
 
 
-def _measured(measure: Callable[..., Any], run: Run, frame: int) -> Any:
-    return measure(
-        run.positions[frame], run.boxes[frame], periodic=run.periodic, walls=run.walls, device="cpu"
-    )
+def _measured(measure: Callable[..., Any], run: Run, frame: int, **settings: Any) -> Any:
+    where = {"periodic": run.periodic, "walls": run.walls, "device": "cpu"}
+    return measure(run.positions[frame], run.boxes[frame], **where, **settings)
 
 
 def _need_plane(run: Run, name: str) -> None:
@@ -163,7 +163,10 @@ def _defects(run: Run) -> Colouring:
 
 
 def _density(run: Run) -> Colouring:
-    return Colouring("local density", lambda *at: _measured(structure.local_density, *at))
+    def densities(run: Run, frame: int) -> np.ndarray:
+        return _measured(structure.local_density, run, frame, radius=local_radius(run))
+
+    return Colouring("local density", densities)
 
 
 COLOURINGS: dict[str, Callable[[Run], Colouring]] = {

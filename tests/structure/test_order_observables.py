@@ -126,3 +126,14 @@ def test_a_shear_wave_correlates_as_a_bessel_function_whatever_the_drift_and_lat
     run = ArrayRun.from_unwrapped(frames, box, times=[0, 0.1, 5])
     r = abscissa("velocity_correlation", run, bins=15)
     assert_allclose(value("velocity_correlation", run, bins=15), special.j0(k * r) / 2, atol=0.03)
+
+
+@pytest.mark.parametrize("name", ["dense_packing", "packing_distribution"])
+def test_tracks_that_are_out_of_view_change_no_packing_fraction(name):
+    positions, box = shaken(*triangular(20), 0.05)
+    with_gaps = np.concatenate([positions % box, np.full((9 * len(positions), 2), np.nan)])
+    alone, among_gaps = (
+        value(name, run_of((rows, box), periodic=False, params={"packing_fraction": 0.6}))
+        for rows in (positions % box, with_gaps)
+    )
+    assert_allclose(among_gaps, alone, rtol=1e-6)
