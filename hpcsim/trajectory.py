@@ -128,6 +128,16 @@ class Run:
         return np.broadcast_to(np.asarray(self.periodic, bool), self.dim)
 
     @property
+    def boundaries(self) -> str:
+        """In words: "periodic", "walls" or "open"; by axis, as in "x: periodic, y: walls", if they differ."""
+        sides = [
+            "periodic" if wraps else "walls" if axis in self.walls else "open"
+            for axis, wraps in enumerate(self.periodic_axes)
+        ]
+        by_axis = (f"{axis}: {side}" for axis, side in zip("xyz", sides, strict=False))
+        return sides[0] if len(set(sides)) == 1 else ", ".join(by_axis)
+
+    @property
     def may_be_filmed(self) -> bool:
         """Whether `times` may come from a camera, whose clock jitters about an even rate."""
         return not self.periodic_axes.any()

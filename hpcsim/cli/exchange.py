@@ -10,6 +10,7 @@ from hpcsim.cli.arguments import ColumnsOption, JoinOption, column_names, number
 
 _Frames = Annotated[str, typer.Option(metavar="A:B:STEP", help="The frames to keep, such as 100: or ::10.")]
 _LISTED_RUNS = 12
+_BOXES = {"periodic": "periodic box", "open": "open window", "walls": "box between walls"}
 
 
 def import_files(
@@ -76,9 +77,7 @@ def import_files(
     for run in done.added[:_LISTED_RUNS]:
         edges = " x ".join(f"{edge:.6g}" for edge in run.box)
         labels = label({**run.params, "replica": run.replica}, [*run.params, "replica"])
-        walls = " and ".join(axis for axis, wraps in zip("xyz", run.periodic_axes, strict=False) if not wraps)
-        kinds: dict[object, str] = {True: "periodic box", False: "open window"}
-        kind = kinds.get(run.periodic, f"box with walls in {walls},")
+        kind = _BOXES.get(run.boundaries, f"box ({run.boundaries})")
         print(f"{run.name}: {run.frames:,} frames, N = {run.n:,}, {kind} {edges}; {labels}")
     if len(done.added) > _LISTED_RUNS:
         print(f"... and {len(done.added) - _LISTED_RUNS} more")

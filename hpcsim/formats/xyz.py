@@ -54,12 +54,13 @@ class XyzSource(text.TextSource):
         periodic = _truths(items.get("pbc", "T T T").split(), "pbc")
         if len(periodic) != 3:
             raise FormatProblem(f"pbc should be three flags, but is {items['pbc']!r}")
+        walls = items.get("walls", "")
         return Frame(
             positions=positions,
             box=box,
             origin=origin,
             periodic=tuple(periodic),
-            walls=items.get("walls", ""),
+            walls=walls if set(walls) <= set("xyz") else "",  # "walls: yes" is free text, and names no axis
             images=images,
             headings=text.vectors(table, _HEADINGS, dim),
             species=table.get("species", table.get("type")),

@@ -43,17 +43,12 @@ def _listed(params: Mapping[str, object]) -> str:
 
 def of_run(run: Run) -> str:
     """What the run holds, beside its last frame."""
-    sides = [
-        "periodic" if wraps else "walls" if k in run.walls else "open"
-        for k, wraps in enumerate(run.periodic_axes)
-    ]
     edges = " × ".join(f"{edge:.5g}" for edge in run.box)
-    by_axis = ", ".join(f"{axis}: {side}" for axis, side in zip("xyz", sides, strict=False))
     times, active = run.times, "" if run.active is None else f", {run.active.sum():,} active"
     stored = [name for name in ("positions", "images", "headings") if getattr(run, name) is not None]
     facts = {
         "Particles": f"{run.n:,} in {run.dim}D{active}",
-        "Box": f"{edges}, {by_axis if len(set(sides)) > 1 else sides[0]}",
+        "Box": f"{edges}, {run.boundaries}",
         "Frames": f"{run.frames:,}" + (f", from t = {times[0]:g} to {times[-1]:g}" if run.frames else ""),
         "Holds": ", ".join((*stored, *run.observables)),
         "Parameters": _listed(run.params),

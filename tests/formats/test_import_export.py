@@ -223,3 +223,25 @@ def test_a_sweep_of_dumps_gives_a_w_curve(tmp_path):
     (curve,) = json.loads((out / "results.json").read_text())["melting"]["confusion"]
     assert 3 < curve["value"] < 4
     assert curve["accuracy"][2] > max(curve["accuracy"][1], curve["accuracy"][3]) + 0.05
+
+
+XYZ = '2\nLattice="9 0 0 0 9 0 0 0 9" {}\nA 1 2 3\nA 4 5 6\n'
+
+
+def test_free_text_about_walls_names_no_axis(tmp_path):
+    (tmp_path / "a.xyz").write_text(XYZ.format("walls: yes"))
+    run = hpcsim.read(tmp_path / "a.xyz")
+    assert run.walls == () and run.periodic is True
+
+
+@pytest.mark.parametrize(
+    ("comment", "words"),
+    [
+        ("walls=xyz", "box between walls"),
+        ("walls=y", "box (x: periodic, y: walls, z: periodic)"),
+        ('pbc="T T F"', "box (x: periodic, y: periodic, z: open)"),
+    ],
+)
+def test_the_summary_tells_walls_from_open_edges(tmp_path, comment, words):
+    (tmp_path / "a.xyz").write_text(XYZ.format(comment))
+    assert words in command("import", tmp_path / "a.xyz", "-o", tmp_path / "out").output
