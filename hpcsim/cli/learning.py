@@ -1,6 +1,5 @@
 """The commands `run`, `learn` and `score`."""
 
-import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -68,18 +67,23 @@ def score(
 
 
 def _settings(changes: list[str] | None) -> dict[str, Any]:
-    """KEY=VALUE pairs. A value is TOML, and words need no quotes, which a shell would take away."""
     settings = {}
     for change in changes or ():
         key, equals, text = change.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {change!r}.")
-        try:
-            settings[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            words = re.fullmatch(r"\s*\[([^][{}'\"]+)\]\s*", text)
-            settings[key.strip()] = [word.strip() for word in words[1].split(",")] if words else text.strip()
+        settings[key.strip()] = _value(text.strip())
     return settings
+
+
+def _value(text: str) -> Any:
+    """TOML, or else a word or a list of words: they need no quotes, which a shell would take away."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if text.startswith("[") and text.endswith("]"):
+            return [_value(item.strip()) for item in text[1:-1].split(",")]
+        return text
 
 
 def _show(found: dict[str, Any], folder: Path) -> None:

@@ -55,7 +55,7 @@ def matching(dataset: Dataset, where: Mapping[str, Any]) -> list[Run]:
                 values, key=lambda value: (0, value) if isinstance(value, Real) else (1, str(value))
             )
             listed = [f"{value:.12g}" if isinstance(value, float) else str(value) for value in rising]
-            choices = ", ".join(listed[:_MOST_LISTED]) + ", ..." * (len(listed) > _MOST_LISTED)
+            choices = ", ".join(listed[:_MOST_LISTED]) + (", ..." if len(listed) > _MOST_LISTED else "")
             raise InputError(f"No run in {dataset.path} matches. {name} is one of {choices}.")
         dataset = narrower
     return list(dataset)

@@ -66,8 +66,9 @@ def _paths(runs: list[Run], output: Path, format: str | None) -> list[Path]:
         if format not in (None, named):
             raise InputError(f"{output} is not a name for the format {format}; leave one of them out.")
         if len(runs) > 1:
+            more = "; ..." if len(runs) > 2 else ""
             raise InputError(
-                f"{len(runs)} runs match ({runs[0].name}; {runs[1].name}{'; ...' * (len(runs) > 2)}), and a "
+                f"{len(runs)} runs match ({runs[0].name}; {runs[1].name}{more}), and a "
                 "file holds one. Narrow the choice, as with replica=0, or give a folder."
             )
         return [output]
@@ -77,7 +78,8 @@ def _paths(runs: list[Run], output: Path, format: str | None) -> list[Path]:
     for run in runs:
         stem = re.sub(r"[^\w.=+-]+", "_", run.name).strip("._-")[-200:] or "run"
         seen[stem] += 1
-        paths.append(output / f"{stem}{f'~{seen[stem]}' * (seen[stem] > 1)}.{format or 'gsd'}")
+        unique = stem if seen[stem] == 1 else f"{stem}~{seen[stem]}"
+        paths.append(output / f"{unique}.{format or 'gsd'}")
     return paths
 
 

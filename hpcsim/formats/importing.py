@@ -56,7 +56,8 @@ def import_files(
         for run in read_runs(group, read_options({**options, "params": labels}), join):
             _require_storable(run)
             if twin := known.twin_of(run):
-                notes.append(f"{run.name} is there already{f', as {twin.name}' * (twin.name != run.name)}.")
+                other_name = "" if twin.name == run.name else f", as {twin.name}"
+                notes.append(f"{run.name} is there already{other_name}.")
                 continue
             if replica is None and join is None:
                 known.refuse_piece(run)
@@ -146,9 +147,10 @@ def _notes(runs: list[FileRun | TrackRun]) -> list[str]:
     tables = [run for run in runs if isinstance(run, TrackRun)]
     if gappy := [run for run in tables if not run.tracks.usable.all()]:
         lines = gappy[0].tracks.lines[~gappy[0].tracks.usable]
+        of_which = " of its file" if len(gappy[0].files) > 1 else ""
         notes.append(
             f"{first_and_more(gappy)}: rows that have no position or repeat another are left out: "
-            f"{len(lines):,}, the first on line {lines[0]}{' of its file' * (len(gappy[0].files) > 1)}."
+            f"{len(lines):,}, the first on line {lines[0]}{of_which}."
         )
     if split := [
         run for run in tables if (run.tracks.usable & ~run.tracks.linked & (run.tracks.track >= 0)).any()

@@ -80,10 +80,11 @@ def read_runs(
 def joining_note(runs: Iterable[Run]) -> list[str]:
     """A sentence on the runs that were joined from pieces, if there are any."""
     joined = [run for run in runs if isinstance(run, FileRun | TrackRun) and len(run.files) > 1]
+    if not joined:
+        return []
     return [
-        f"{first_and_more(joined)}: {len(run.files):,} files are pieces of one run, and were joined. "
+        f"{first_and_more(joined)}: {len(joined[0].files):,} files are pieces of one run, and were joined. "
         "If they are independent, pass join=False or --no-join."
-        for run in joined[:1]
     ]
 
 

@@ -44,11 +44,8 @@ def write_gsd(path: Path, run: Run, snapshots: Iterator[Snapshot]) -> None:
             frame = gsd.hoomd.Frame()
             frame.configuration.step, frame.configuration.box = snapshot.number, [*box, 0, 0, 0]
             particles = frame.particles
-            particles.N, particles.types, particles.typeid = (
-                len(snapshot.rows),
-                names,
-                run.types[snapshot.rows],
-            )
+            particles.N = len(snapshot.rows)
+            particles.types, particles.typeid = names, run.types[snapshot.rows]
             particles.position, images = _centred(run, snapshot)
             if diameters is not None:
                 particles.diameter = diameters[snapshot.rows]

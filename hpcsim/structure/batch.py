@@ -74,11 +74,8 @@ class Batch:
 
     def _walled(self, walls: Walls) -> NDArray[np.bool_]:
         axes = np.asarray(walls)
-        if (
-            axes.ndim != 1
-            or axes.size
-            and (axes.dtype.kind not in "iu" or not set(walls) <= {*range(self.dim)})
-        ):
+        are_whole = axes.size == 0 or axes.dtype.kind in "iu"
+        if axes.ndim != 1 or not are_whole or not set(walls) <= set(range(self.dim)):
             raise InputError(
                 f"walls must be a list of axes, numbered from 0 to {self.dim - 1}, not {walls!r}."
             )
@@ -186,9 +183,8 @@ class Batch:
         `bytes_each` is the caller's working memory for a particle. Without `check` nothing waits for the
         device, and a faulty frame counts as empty.
         """
-        if np.any(
-            self.box[:, self.periodic] < 0.02 * np.minimum(self.spacing(), self.box.max(axis=1))[:, None]
-        ):
+        thinnest = 0.02 * np.minimum(self.spacing(), self.box.max(axis=1))
+        if np.any(self.box[:, self.periodic] < thinnest[:, None]):
             raise InputError(
                 f"The periodic box {self.box[0]} is far thinner than the distance between its particles. "
                 "For flat data, pass positions[..., :2] and box[:2]."

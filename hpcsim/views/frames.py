@@ -89,13 +89,12 @@ class Scene:
         seen = np.flatnonzero(np.isfinite(positions).all(axis=1))
         if not self.is_flat:
             return self._draw_in_depth(axes, positions[seen], box, seen, colours)
-        if not self.slab:
-            seen = seen[
-                np.argsort(_is_pale(colours)[seen], kind="stable")
-            ]  # Where they overlap, the pale lie below.
-        else:
-            height, spacing = positions[seen, 2] - box[2] / 2, (box.prod() / max(len(seen), 1)) ** (1 / 3)
-            seen = seen[np.argsort(-height)][np.abs(np.sort(-height)) < spacing / 2]
+        if self.slab:
+            spacing = (box.prod() / max(len(seen), 1)) ** (1 / 3)
+            seen = seen[np.abs(positions[seen, 2] - box[2] / 2) < spacing / 2]
+            seen = seen[np.argsort(-positions[seen, 2])]  # The highest hide the others.
+        else:  # Where they overlap, the pale lie below.
+            seen = seen[np.argsort(_is_pale(colours)[seen], kind="stable")]
         centres, rows = self._with_images(positions[seen, :2], seen, box)
         field = self._field(box)
         if self.window:

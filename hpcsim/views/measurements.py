@@ -58,7 +58,8 @@ def _section(sweep: Sweep, name: str) -> Section:
         if not np.isfinite(sweep.table[name].to_numpy(float)).any():
             parts.append("It has no value at any state point.")
         elif axes:
-            parts += [map_of(sweep, name, *axes)] if len(axes) == 2 else []
+            if len(axes) == 2:
+                parts.append(map_of(sweep, name, *axes))
             parts.append(curves_of(sweep, name, axes[-1]))
     except InputError as error:  # too many panels
         parts.append(str(error))
@@ -72,10 +73,11 @@ def _values(sweep: Sweep) -> Table:
 
     names, rows = sweep.measured, sweep.table.head(_MOST_LISTED).to_dict("records")
     where = [name for name in sweep.table if name in sweep.parameters]
-    key = [
-        f"{symbol(n)}: {words(n)}{f' ({unit(n)})' * bool(unit(n))}" for n in names if symbol(n) != words(n)
-    ]
-    caption = "Errors are one standard error. " + "".join(f"{entry}. " for entry in key)
+    caption = "Errors are one standard error. "
+    for name in names:
+        if symbol(name) != words(name):
+            in_units = f" ({unit(name)})" if unit(name) else ""
+            caption += f"{symbol(name)}: {words(name)}{in_units}. "
     if len(sweep.table) > len(rows):
         caption += f"These are the first {len(rows)} of {len(sweep.table):,} rows."
     cells = [[*(spelled(row[name]) for name in where), *(cell(row, name) for name in names)] for row in rows]

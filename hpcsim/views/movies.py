@@ -32,10 +32,8 @@ class Movie(os.PathLike[str]):
     def _repr_html_(self) -> str | None:
         if self.path.stat().st_size > _MOST_EMBEDDED:
             return None
-        content, style = (
-            base64.b64encode(self.path.read_bytes()).decode(),
-            'style="max-height: 32rem; max-width: 100%"',
-        )
+        content = base64.b64encode(self.path.read_bytes()).decode()
+        style = 'style="max-height: 32rem; max-width: 100%"'
         if self.path.suffix.lower() == ".gif":
             return f'<img src="data:image/gif;base64,{content}" alt="movie" {style}>'
         return f'<video src="data:video/mp4;base64,{content}" controls loop {style}></video>'
@@ -45,9 +43,8 @@ def pictures(gallery: Gallery, dpi: float) -> Iterator[np.ndarray]:
     """Each step as RGBA pixels, valid until the next. What stands still is drawn only once."""
     figure, canvas = gallery.figure, FigureCanvasAgg(gallery.figure)
     figure.set_dpi(dpi)
-    figure.set_size_inches(
-        np.ceil(figure.get_size_inches() * dpi / 2) * 2 / dpi + 1e-6
-    )  # H.264 needs even sides.
+    even_sides = 2 * np.ceil(figure.get_size_inches() * dpi / 2)  # in pixels, as H.264 needs
+    figure.set_size_inches(even_sides / dpi + 1e-6)
     for clock in gallery.clocks(0):
         clock.set_alpha(0)
     canvas.draw()

@@ -123,7 +123,7 @@ class Panel:
         drawn = PolyCollection(rectangles, array=np.ma.masked_invalid(value), ec="face", lw=0.2, **style)
         self.axes.add_collection(drawn)
         low, high = rectangles.min(axis=(0, 1)), rectangles.max(axis=(0, 1))
-        self.log("x" * log_x + "y" * log_y)
+        self.log(("x" if log_x else "") + ("y" if log_y else ""))
         self.axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         for axis, values in ((self.axes.xaxis, columns), (self.axes.yaxis, np.unique(y))):
             places = axis.get_transform().transform(values)

@@ -235,8 +235,10 @@ def _scale_axes(panels: list[Panel], sweep: Sweep, name: str, x: str, is_curve: 
         first.take_in(panel)
     decades = _spans_decades(name, values)
     if is_curve and x in ABSCISSAE:
-        first.log("x" * (ABSCISSAE[x].log or decades))
-    elif sweep.is_axis(x) and is_geometric(sweep.table[x]):
+        log_x = ABSCISSAE[x].log or decades
+    else:
+        log_x = sweep.is_axis(x) and is_geometric(sweep.table[x])
+    if log_x:
         first.log("x")
     if decades:
         first.log("y", linear_below=_noise(values, sweep.errors(name)))

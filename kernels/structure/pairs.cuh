@@ -24,7 +24,7 @@ FN u32 true_lanes(I mask) { return lane_bits(mask); }
 FN int first_lane(u32 lanes) { return __builtin_ctz(lanes); }
 #endif
 
-// A frame's part of an array that `Grid.by_slot` of hpcsim/structure/batch.py made; null for null.
+// A frame's part of an array that `Grid.by_slot` of hpcsim/structure/grid.py made; null for null.
 FN const float* by_slot(const float* values, const Grid& grid, int n, int components = 1) {
   return values ? values + (i64)grid.frame * components * (n + SPARE) : nullptr;
 }
