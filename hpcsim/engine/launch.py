@@ -79,7 +79,7 @@ class Output:
     halvings: NDArray[np.int64]
 
 
-class Batch:
+class Launch:
     """Legs of one shape with their arrays on the device, for at most `units` cores or multiprocessors."""
 
     def __init__(
@@ -119,7 +119,7 @@ class Batch:
         while True:
             self._arrays["scratch"] = None  # frees the lists that were too short
             self._prepare()
-            self._launch()
+            self._start_kernel()
             progress = self._progress = self._backend.to_host(self._arrays["progress"]).view(PROGRESS)
             full = progress["status"] == Status.LIST_FULL
             if not full.any():
@@ -145,7 +145,7 @@ class Batch:
         run["stops"], run["signals"] = 1, 0
         arrays["stops"][...] = backend.to_device(self._stops.view(np.uint8))
         arrays["progress"][...] = backend.to_device(self._progress.view(np.uint8))
-        self._launch()
+        self._start_kernel()
         self._progress = backend.to_host(arrays["progress"]).view(PROGRESS)
         if self._progress["status"][0] != Status.FINE:
             return None
@@ -171,7 +171,7 @@ class Batch:
         kernel = backend.kernel(
             driver, "advance", prelude=system.source, together=blocks > 1, **layout.defines
         )
-        self._launch = functools.partial(
+        self._start_kernel = functools.partial(
             kernel, runs * blocks, launch, threads=layout.threads, shared=layout.shared_bytes
         )
 
@@ -197,8 +197,8 @@ class Batch:
 
 
 def advance(backend: Backend, legs: Sequence[Leg], units: int, **options: Any) -> Output:
-    """Run a `Batch`, and free its work arrays."""
-    return Batch(backend, legs, units, **options).run()
+    """Run a `Launch`, and free its work arrays."""
+    return Launch(backend, legs, units, **options).run()
 
 
 def runs_that_fit(backend: Backend, system: System) -> int:

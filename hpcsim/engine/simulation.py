@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hpcsim import backends
 from hpcsim.engine.integrators import check_model, choose_step
-from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Batch, Leg, advance, runs_that_fit
+from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Launch, Leg, advance, runs_that_fit
 from hpcsim.engine.particles import as_types, warn_if_rows_decide, with_own_particles
 from hpcsim.engine.resolution import check_resolved, is_resolved
 from hpcsim.engine.spec import MAX_STEPS, RunSpec
@@ -53,7 +53,7 @@ class Simulation:
             model, seed, replica, choose_step(model, dt, integrator), integrator, start, 0, 1
         )
         self._backend, self._tuning, self._capacity = backends.get(device), tuning, 0
-        self._batch: Batch | None = None  # the last one, whose lists may serve the next call
+        self._launch: Launch | None = None  # the last one, whose lists may serve the next call
         runs_that_fit(self._backend, self._spec.system)
         if state is None:
             state = with_own_particles(self._spec.initial_state(positions), model, types, active, headings)
@@ -109,10 +109,10 @@ class Simulation:
 
     def _carry_on(self, end: int) -> bool:
         """The quick way through a part of a stretch that needs no retry. Returns whether it was possible."""
-        if not self._batch or self.state.retries != self._kept.retries:
+        if not self._launch or self.state.retries != self._kept.retries:
             return False
         with self._backend.queue():
-            state = self._batch.carry_on(self.state, end)
+            state = self._launch.carry_on(self.state, end)
         if state:
             self._arrive(state)
         return state is not None
@@ -127,11 +127,11 @@ class Simulation:
 
     def _run(self, state: State, stops: list[int], halvings: tuple[int, int]) -> Arrival:
         leg = Leg(self._spec.system, state, [(stop, False) for stop in stops], self._capacity, halvings)
-        self._batch = None  # frees its lists
+        self._launch = None  # frees its lists
         with self._backend.queue():
-            batch = Batch(self._backend, [leg], self._backend.units, tuning=self._tuning)
-            (arrival,) = batch.run().arrivals
-        self._batch, self._capacity = batch, arrival.capacity
+            launch = Launch(self._backend, [leg], self._backend.units, tuning=self._tuning)
+            (arrival,) = launch.run().arrivals
+        self._launch, self._capacity = launch, arrival.capacity
         return arrival
 
     @property

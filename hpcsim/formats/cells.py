@@ -11,7 +11,7 @@ import numpy as np
 
 from hpcsim.formats.columns import how_to_assign
 from hpcsim.formats.frame import FormatProblem
-from hpcsim.formats.table import Layout
+from hpcsim.formats.table import TableLayout
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,13 +22,13 @@ _FLAGS = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0"}
 _GROUPED = r"-?[1-9]\d{0,2}(?:,\d{3})+"  # 1,234 may be a thousand times 1.234
 
 
-class Cells:
+class TableCells:
     """An entry for each data row. Comments, blank rows, repeated headers and rows of units are no data."""
 
     values: dict[str, np.ndarray]
     """By role, and "line". A missing number is NaN, and a label is its place in `labels`."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TableLayout) -> None:
         self._layout, self._started = layout, False
         self._codes: dict[str, dict[str, int]] = {role: {} for role in _LABELS}
         self._marks: dict[str, str] = {}  # where a point and a comma were first seen in a number

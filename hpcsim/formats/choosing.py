@@ -13,18 +13,18 @@ from hpcsim.formats.reading import names_files, paths_of, read, read_options, re
 from hpcsim.store.dataset import Dataset, label_of
 from hpcsim.trajectory import Run
 
-Source = Any  # a data set or its folder; what `hpcsim.read` takes; a run, or a list of runs
+AnyRuns = Any  # a data set or its folder; what `hpcsim.read` takes; a run, or a list of runs
 _MOST_LISTED = 30  # values of a parameter
 
 
-def is_dataset(source: Source) -> bool:
+def is_dataset(source: AnyRuns) -> bool:
     return (
         user_path(source).is_dir() if isinstance(source, str | os.PathLike) else isinstance(source, Dataset)
     )
 
 
 def runs_of(
-    source: Source, where: Mapping[str, Any], options: Mapping[str, Any], join: bool | None = None
+    source: AnyRuns, where: Mapping[str, Any], options: Mapping[str, Any], join: bool | None = None
 ) -> list[Run]:
     """At least one run. `where` selects among those of a data set, and `options` are for reading files."""
     if not is_dataset(source):

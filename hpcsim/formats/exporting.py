@@ -14,7 +14,7 @@ from hpcsim.errors import InputError
 from hpcsim.files import replacing, user_path
 from hpcsim.formats.choosing import matching
 from hpcsim.formats.options import select_frames
-from hpcsim.formats.writers import Snapshot, write_gsd, write_xyz
+from hpcsim.formats.writers import OutputFrame, write_gsd, write_xyz
 from hpcsim.store import Dataset, disk
 from hpcsim.trajectory import Run
 
@@ -49,7 +49,9 @@ def export(
     disk.require_space(paths[0].parent, sum(sizes))
     for run, path, plan in zip(runs, paths, plans, strict=True):
         with replacing(path) as draft:
-            (write_gsd if path.suffix.lower() == ".gsd" else write_xyz)(draft, run, _snapshots(run, *plan))
+            (write_gsd if path.suffix.lower() == ".gsd" else write_xyz)(
+                draft, run, _output_frames(run, *plan)
+            )
     return paths
 
 
@@ -107,7 +109,7 @@ def _measure(run: Run, positions: np.ndarray, box: np.ndarray, wanted: list[str]
     return {name: np.ascontiguousarray(column, np.float32) for name, column in values.items()}
 
 
-def _snapshots(run: Run, chosen: np.ndarray, wanted: list[str]) -> Iterator[Snapshot]:
+def _output_frames(run: Run, chosen: np.ndarray, wanted: list[str]) -> Iterator[OutputFrame]:
     step = max(1, _BLOCK_VALUES // run.n)
     for block in np.split(chosen, range(step, len(chosen), step)):
         positions, images, headings = (
@@ -122,7 +124,7 @@ def _snapshots(run: Run, chosen: np.ndarray, wanted: list[str]) -> Iterator[Snap
                 values["active"] = run.active[seen].astype(np.int32)
             if not seen.all() or not run.periodic_axes.any():
                 values["track"] = np.flatnonzero(seen).astype(np.int32)
-            yield Snapshot(
+            yield OutputFrame(
                 int(number),
                 np.flatnonzero(seen),
                 positions[k, seen],

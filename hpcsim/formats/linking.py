@@ -7,7 +7,7 @@ import numpy as np
 from hpcsim.formats.cells import MISSING
 from hpcsim.formats.columns import how_to_assign, listed
 from hpcsim.formats.frame import FormatProblem
-from hpcsim.formats.table import Layout
+from hpcsim.formats.table import TableLayout
 
 
 def track_numbers(labels: list[str]) -> np.ndarray:
@@ -23,7 +23,7 @@ def track_numbers(labels: list[str]) -> np.ndarray:
 
 
 def follow(
-    frame: np.ndarray, track: np.ndarray, positions: np.ndarray, lines: np.ndarray, layout: Layout
+    frame: np.ndarray, track: np.ndarray, positions: np.ndarray, lines: np.ndarray, layout: TableLayout
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which rows are usable, and which are linked. TrackMate gives both branches of a split one track."""
     usable = ~np.isnan(positions[:, 0])

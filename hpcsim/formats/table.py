@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Where the header is, and which columns play which role."""
 
     path: Path
@@ -97,7 +97,7 @@ class Layout:
             raise FormatProblem("it changed after it was read; run this again")
 
 
-def find_layout(path: Path, assigned: Assigned) -> Layout:
+def find_layout(path: Path, assigned: Assigned) -> TableLayout:
     """The header is the first line that names an x and a y."""
     with _opened(path) as file:
         lines = list(islice(iter(lambda: file.readline(LONGEST_HEADER_LINE), ""), _HEADER_SEARCH_LINES))
@@ -113,7 +113,7 @@ def find_layout(path: Path, assigned: Assigned) -> Layout:
         roles = find_roles(header, assigned)
         # A title such as "x and y positions" is no header: blanks separate only beside a frame or a time.
         if roles and (separator != " " or roles.keys() & {"frame", "time"} or assigned):
-            return Layout(path, separator, number, tuple(header), roles)
+            return TableLayout(path, separator, number, tuple(header), roles)
         widest = max(widest, header, key=len)
     if "\0" in "".join(lines) or not widest:
         raise FormatProblem("it has no header with columns x and y. Save it as CSV in UTF-8")

@@ -11,14 +11,14 @@ import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.files import replacing, user_path
-from hpcsim.formats.cells import Cells, as_numbers
+from hpcsim.formats.cells import TableCells, as_numbers
 from hpcsim.formats.columns import Assigned, check_assigned, could_number_frames, how_to_assign, listed
 from hpcsim.formats.frame import FormatProblem
 from hpcsim.formats.geometry import is_flat, window_around
 from hpcsim.formats.linking import follow, track_numbers
 from hpcsim.formats.options import naming
 from hpcsim.formats.species import number_species
-from hpcsim.formats.table import Layout, find_layout
+from hpcsim.formats.table import TableLayout, find_layout
 from hpcsim.formats.text import opener
 
 
@@ -47,7 +47,7 @@ class Tracks:
     files: tuple[str, ...]
     """Several for a film that came in pieces. ``lines`` count within each; ``layout`` is the first's."""
     lines: np.ndarray
-    layout: Layout
+    layout: TableLayout
     decimal: str
 
     def __len__(self) -> int:
@@ -110,7 +110,7 @@ def read_tracks(
     check_assigned(assigned)
     with naming(path):
         layout = find_layout(user_path(path), assigned)
-        cells = Cells(layout)
+        cells = TableCells(layout)
         values = cells.values
         positions = _positions(values)
         placed = ~np.isnan(positions[:, 0])
@@ -162,7 +162,7 @@ def _positions(values: dict[str, np.ndarray]) -> np.ndarray:
     return positions
 
 
-def _refuse_unnamed_frames(layout: Layout, lines: np.ndarray) -> None:
+def _refuse_unnamed_frames(layout: TableLayout, lines: np.ndarray) -> None:
     """Without its column of frames, a film would pass for one crowded frame."""
     if not layout.unused:
         return
@@ -181,7 +181,7 @@ def _refuse_unnamed_frames(layout: Layout, lines: np.ndarray) -> None:
         )
 
 
-def _species(cells: Cells, usable: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+def _species(cells: TableCells, usable: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     codes = cells.values["type"]
     present = np.unique(codes[usable])
     labels = [cells.labels["type"][code] for code in present]

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from hpcsim.engine import Simulation
 from hpcsim.errors import InputError, require_installed
 from hpcsim.files import replacing, user_path
-from hpcsim.formats.choosing import Source, is_dataset, runs_of
+from hpcsim.formats.choosing import AnyRuns, is_dataset, runs_of
 from hpcsim.formats.options import select_frames
 from hpcsim.trajectory import ArrayRun, Run
 from hpcsim.views import movies
@@ -31,7 +31,7 @@ _MANY = 50_000  # particles, which need more pixels
 
 @styled()
 def show(
-    source: Source,
+    source: AnyRuns,
     output: str | os.PathLike[str] | None = None,
     *,
     where: Mapping[str, Any] | None = None,

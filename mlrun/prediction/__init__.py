@@ -10,7 +10,7 @@ from typing import Any
 
 from hpcsim.errors import InputError
 from hpcsim.files import user_path
-from hpcsim.formats.choosing import Source
+from hpcsim.formats.choosing import AnyRuns
 from hpcsim.formats.reading import joining_note, names_files, paths_of
 from mlrun.prediction.answer import Prediction
 from mlrun.prediction.inputs import Request, find_model
@@ -20,7 +20,7 @@ __all__ = ["Prediction", "predict"]
 
 def predict(
     model: str | os.PathLike[str],
-    source: Source,
+    source: AnyRuns,
     output: str | os.PathLike[str] | None = None,
     *,
     frames: slice | str | None = None,
@@ -60,7 +60,7 @@ def predict(
     return replace(found, summary=(*found.summary, *notes))
 
 
-def _outputs(table: Path, source: Source, overwrite: bool) -> tuple[Path, Path]:
+def _outputs(table: Path, source: AnyRuns, overwrite: bool) -> tuple[Path, Path]:
     if table.suffix.lower() not in (".csv", ".tsv", ".txt") or table.is_dir():
         raise InputError(f"The output is a table, so name a file that ends in .csv, not {table}.")
     paths = table, table.with_suffix(".png")

@@ -12,7 +12,7 @@ import numpy as np
 
 from hpcsim.errors import DataError, InputError
 from hpcsim.files import user_path
-from hpcsim.formats.choosing import Source, is_dataset, runs_of
+from hpcsim.formats.choosing import AnyRuns, is_dataset, runs_of
 from hpcsim.formats.options import select_frames
 from hpcsim.formats.reading import names_files
 from hpcsim.formats.track_run import TrackRun
@@ -22,7 +22,7 @@ from mlrun import results
 
 @dataclass(frozen=True)
 class Request:
-    source: Source
+    source: AnyRuns
     frames: slice | str | None
     where: dict[str, Any]
     options: dict[str, Any]  # of `hpcsim.read`
