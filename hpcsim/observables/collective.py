@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from hpcsim import structure
 from hpcsim.geometry import ball_volume
-from hpcsim.observables.definition import Average, Observable, PerFrame, Snapshots, with_paths
+from hpcsim.observables.definition import Average, Observable, PerFrame, Snapshots, entry, with_paths
 from hpcsim.observables.options import Options
-from hpcsim.observables.order import entry, long_bins, long_distances, over_particles
+from hpcsim.observables.order import long_bins, long_distances, over_particles
 from hpcsim.observables.statics import density, local_radius
 from hpcsim.observables.tally import Floats
 from hpcsim.trajectory import Run

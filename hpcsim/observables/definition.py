@@ -32,6 +32,10 @@ def in_plane(run: Run) -> str | None:
     return None if run.dim == 2 else "it is not two-dimensional"
 
 
+def in_space(run: Run) -> str | None:
+    return None if run.dim == 3 else "it is not three-dimensional"
+
+
 def with_paths(run: Run) -> str | None:
     return run.unwrap_problem or (None if run.frames > 1 else "it has only one frame")
 
@@ -121,6 +125,11 @@ class Average:
     x: Any
     run: Run
     options: Options
+
+
+def entry(index: int) -> Callable[[Average], float]:
+    """The reduction that picks one of a sampler's values."""
+    return lambda average: average.mean[index]
 
 
 @dataclass(frozen=True)

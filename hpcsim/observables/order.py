@@ -7,22 +7,21 @@ from typing import Any
 import numpy as np
 
 from hpcsim import structure
-from hpcsim.observables.definition import Average, Observable, PerFrame, PerRun, Snapshots, in_plane
+from hpcsim.observables.definition import (
+    Average,
+    Observable,
+    PerFrame,
+    Snapshots,
+    entry,
+    in_plane,
+    in_space,
+)
 from hpcsim.observables.options import Options
-from hpcsim.observables.statics import mean_spacing, susceptibility
-from hpcsim.observables.tally import Floats, Tally, counted, mean_of
+from hpcsim.observables.statics import mean_spacing, of_psi6, susceptibility
+from hpcsim.observables.tally import Floats, counted, mean_of
 from hpcsim.trajectory import Run
 
 _MOST_DEFAULT_BINS = 1000
-
-
-def in_space(run: Run) -> str | None:
-    return None if run.dim == 3 else "it is not three-dimensional"
-
-
-def entry(index: int) -> Callable[[Average], float]:
-    """The reduction that picks one of a sampler's values."""
-    return lambda average: average.mean[index]
 
 
 def over_particles(values: Floats) -> Floats:
@@ -38,12 +37,6 @@ def _moments(order: Floats) -> Floats:
 def _binder(average: Average) -> float:
     _, second, fourth = average.mean
     return 1 - fourth / (3 * second**2)
-
-
-def _psi6_moments(run: Run, options: Options) -> Tally:
-    if "psi6" in run.observables:
-        return Tally.of_series(_moments(run.observable("psi6")))
-    return PerFrame("psi6", lambda frames: _moments(frames.apply(structure.psi6_order))).tally(run, options)
 
 
 def long_bins(run: Run, options: Options) -> tuple[float, int]:
@@ -84,7 +77,7 @@ def _bond_order(frames: Snapshots) -> Floats:
     return over_particles(np.stack(frames.apply(structure.steinhardt), axis=2))
 
 
-_PSI6 = PerRun("psi6 moments", _psi6_moments, in_plane)
+_PSI6 = of_psi6("psi6 moments", _moments)
 _BRAGG = PerFrame("Bragg peak moments", lambda frames: _moments(frames.apply(structure.bragg_peak).order))
 _G6 = PerFrame(
     "g6", functools.partial(_correlation, structure.orientational_correlation), in_plane, long_distances

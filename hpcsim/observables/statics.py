@@ -1,9 +1,20 @@
 """The basic observables of single frames: energy, pressure, order and pair structure."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hpcsim import structure
-from hpcsim.observables.definition import Average, Observable, PerFrame, PerRun, Snapshots, Variance, in_plane
+from hpcsim.observables.definition import (
+    Average,
+    Observable,
+    PerFrame,
+    PerRun,
+    Snapshots,
+    Variance,
+    entry,
+    in_plane,
+)
 from hpcsim.observables.options import Options
 from hpcsim.observables.tally import Floats, Tally
 from hpcsim.trajectory import Run
@@ -23,8 +34,7 @@ def stored(name: str) -> PerRun:
     return PerRun(f"stored {name}", tally, needs)
 
 
-def first_moment(average: Average) -> float:
-    return average.mean[0]
+first_moment = entry(0)
 
 
 def _scaled_moments(average: Average) -> tuple[Floats, Floats]:
@@ -53,10 +63,16 @@ def local_radius(run: Run) -> float | None:
     return None if in_view(run) == run.n else min(3 * mean_spacing(run), float(run.box.min()) / 4)
 
 
-def _psi6(run: Run, options: Options) -> Tally:
-    if "psi6" in run.observables:
-        return Tally.of_series(run.observable("psi6"))
-    return PerFrame("psi6", lambda frames: frames.apply(structure.psi6_order)).tally(run, options)
+def of_psi6(name: str, samples: Callable[[Floats], Floats]) -> PerRun:
+    """Takes its samples from each frame's psi6, which is computed only if it is not stored."""
+    computed = PerFrame(name, lambda frames: samples(frames.apply(structure.psi6_order)))
+
+    def tally(run: Run, options: Options) -> Tally:
+        if "psi6" in run.observables:
+            return Tally.of_series(samples(run.observable("psi6")))
+        return computed.tally(run, options)
+
+    return PerRun(name, tally, in_plane)
 
 
 def _q6(frames: Snapshots) -> Floats:
@@ -114,9 +130,7 @@ OBSERVABLES = (
         first_moment,
         default=True,
     ),
-    Observable(
-        "psi6", "orientational order", r"|\Psi_6|^2", "", PerRun("psi6", _psi6, in_plane), default=True
-    ),
+    Observable("psi6", "orientational order", r"|\Psi_6|^2", "", of_psi6("psi6", np.asarray), default=True),
     Observable("q6", "mean q6, averaged over neighbours", r"\bar q_6", "", PerFrame("q6", _q6)),
     Observable(
         "defects",
