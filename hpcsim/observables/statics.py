@@ -59,7 +59,7 @@ def mean_spacing(run: Run) -> float:
 
 
 def local_radius(run: Run) -> float | None:
-    """For local densities. Their default, None, counts all rows, and a camera table has one for each track."""
+    """For local densities. Their default, None, counts rows, of which a camera table has one a track."""
     return None if in_view(run) == run.n else min(3 * mean_spacing(run), float(run.box.min()) / 4)
 
 

@@ -1,5 +1,6 @@
 """What a particle's colour can say."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -163,8 +164,10 @@ def _defects(run: Run) -> Colouring:
 
 
 def _density(run: Run) -> Colouring:
+    radius_of = functools.cache(local_radius)  # It reads the first frame, which may rewind a file.
+
     def densities(run: Run, frame: int) -> np.ndarray:
-        return _measured(structure.local_density, run, frame, radius=local_radius(run))
+        return _measured(structure.local_density, run, frame, radius=radius_of(run))
 
     return Colouring("local density", densities)
 
