@@ -9,6 +9,10 @@ StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A preset's 
 OutputOption = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The data set's folder.")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A data set's folder.")]
+BoxOption = Annotated[str | None, typer.Option(metavar="LX,LY[,LZ]", help="For files without a box.")]
+OriginOption = Annotated[str | None, typer.Option(metavar="X,Y[,Z]", help="The lower corner of --box.")]
+DimOption = Annotated[int | None, typer.Option(help="2 or 3. Default: 2 where z is absent or constant.")]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 ColumnsOption = Annotated[
     str | None,
     typer.Option(

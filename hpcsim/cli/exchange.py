@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from hpcsim.cli.arguments import ColumnsOption, JoinOption, column_names, number_list
+from hpcsim.cli.arguments import (
+    BoxOption,
+    ColumnsOption,
+    DimOption,
+    JoinOption,
+    OriginOption,
+    OverwriteOption,
+    column_names,
+    number_list,
+)
 
 _Frames = Annotated[str, typer.Option(metavar="A:B:STEP", help="The frames to keep, such as 100: or ::10.")]
 _LISTED_RUNS = 12
@@ -30,11 +39,11 @@ def import_files(
         float | None, typer.Option(help="Time per step, or per frame if no steps are counted.")
     ] = None,
     frames: _Frames = ":",
-    box: Annotated[str | None, typer.Option(metavar="LX,LY[,LZ]", help="For files without a box.")] = None,
-    origin: Annotated[str | None, typer.Option(metavar="X,Y[,Z]", help="The lower corner of --box.")] = None,
+    box: BoxOption = None,
+    origin: OriginOption = None,
     is_open: Annotated[bool, typer.Option("--open", help="An open window: not periodic.")] = False,
     walls: Annotated[str, typer.Option(metavar="AXES", help="Where the box ends in walls: y or xz.")] = "",
-    dim: Annotated[int | None, typer.Option(help="2 or 3. Default: 2 where z is absent or constant.")] = None,
+    dim: DimOption = None,
     unwrap: Annotated[
         bool,
         typer.Option("--unwrap", help="Without image flags: no particle moves a quarter of the box a frame."),
@@ -107,7 +116,7 @@ def export(
             metavar="NAME,...", help="Per-particle values, or none. Default: psi6,volume,neighbors."
         ),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Write runs as GSD or extended XYZ, with images, headings and per-particle values."""
     from hpcsim import parallel

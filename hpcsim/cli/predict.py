@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from hpcsim import parallel
-from hpcsim.cli.arguments import ColumnsOption, DeviceOption, JoinOption, column_names, number_list
+from hpcsim.cli.arguments import (
+    ColumnsOption,
+    DeviceOption,
+    DimOption,
+    JoinOption,
+    OriginOption,
+    OverwriteOption,
+    column_names,
+    number_list,
+)
 
 
 def predict(
@@ -35,7 +44,7 @@ def predict(
         str | None,
         typer.Option(metavar="LX,LY[,LZ]", help="A camera's window, or a box that the file lacks."),
     ] = None,
-    origin: Annotated[str | None, typer.Option(metavar="X,Y[,Z]", help="The lower corner of --box.")] = None,
+    origin: OriginOption = None,
     is_open: Annotated[bool, typer.Option("--open", help="An open window or walls: not periodic.")] = False,
     active: Annotated[
         str | None, typer.Option(metavar="3=1,4=2", help="Species that are the active forms of others.")
@@ -44,9 +53,9 @@ def predict(
         bool, typer.Option("--particles", help="From a melting criterion, a row for each particle.")
     ] = False,
     columns: ColumnsOption = None,
-    dim: Annotated[int | None, typer.Option(help="2 or 3. Default: 2 where z is absent or constant.")] = None,
+    dim: DimOption = None,
     join: JoinOption = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Apply a saved model: is each particle active, or which phase is each frame in?

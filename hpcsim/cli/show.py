@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from hpcsim import parallel
-from hpcsim.cli.arguments import ColumnsOption, column_names, number_list
+from hpcsim.cli.arguments import BoxOption, ColumnsOption, column_names, number_list
 
 
 def show(
@@ -51,7 +51,7 @@ def show(
     ] = None,
     fps: Annotated[float, typer.Option(help="A movie's frames a second.")] = 20,
     dpi: Annotated[float | None, typer.Option(help="Pixels an inch. A snapshot has 300 or 600.")] = None,
-    box: Annotated[str | None, typer.Option(metavar="LX,LY[,LZ]", help="For files without a box.")] = None,
+    box: BoxOption = None,
     columns: ColumnsOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
