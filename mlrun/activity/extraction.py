@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from hpcsim.measuring.cache import Arrays, digest
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun.activity import sampling
 from mlrun.activity.settings import Setting
-from mlrun.data.cache import Arrays, Entry, digest
+from mlrun.data.cache import Entry
 from mlrun.data.faults import numbered
 from mlrun.data.sharing import for_each
 from mlrun.representations.surroundings import pseudo_static

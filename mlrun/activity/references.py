@@ -16,10 +16,10 @@ import numpy as np
 
 import hpcsim
 from hpcsim import study as studies
+from hpcsim.measuring.cache import digest
 from hpcsim.trajectory import Run
 from mlrun.activity.sampling import base_rate
 from mlrun.activity.settings import Setting
-from mlrun.data.cache import digest
 
 FRACTIONS = (0.0, 0.015, 0.05, 0.11, 0.22, 0.4)
 TEMPERATURES = (0.75, 1.3, 2.2, 3.5)  # as multiples of the setting's

@@ -11,13 +11,14 @@ import numpy as np
 
 from hpcsim import parallel
 from hpcsim.errors import InputError, SimulationError
+from hpcsim.measuring.cache import digest
 from mlrun.activity import references
 from mlrun.activity.calibrating import FEWEST_FRAMES, calibrate
 from mlrun.activity.calibration import Calibration
 from mlrun.activity.references import Reference
 from mlrun.activity.training import Learned
 from mlrun.data import stopping
-from mlrun.data.cache import Entry, digest
+from mlrun.data.cache import Entry
 from mlrun.data.sharing import for_each
 
 Family = tuple[list[Learned], list[Reference]]

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from hpcsim.errors import InputError
+from hpcsim.measuring import grouping
+from hpcsim.measuring.grouping import is_number
 from hpcsim.schema import suggest
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun.activity.sampling import base_rate, matched
-from mlrun.data import grouping
-from mlrun.data.grouping import is_number
 from mlrun.representations.surroundings.sets import FeatureSet
 from mlrun.results.mixture import Place
 

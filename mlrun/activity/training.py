@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hpcsim.measuring.cache import digest
 from hpcsim.parallel import World
 from hpcsim.study.mixture import MixtureSettings
 from mlrun.activity.domain import Domain
@@ -16,7 +17,7 @@ from mlrun.activity.metrics import Answers
 from mlrun.activity.model import Classifier, TrainedOn
 from mlrun.activity.settings import Setting
 from mlrun.activity.splitting import Split, split_rows
-from mlrun.data.cache import Entry, digest
+from mlrun.data.cache import Entry
 from mlrun.data.sharing import for_each
 from mlrun.learners.trees import Recipe, Trees, cross_validate, division
 from mlrun.representations.surroundings.sets import FeatureSet

@@ -1,1 +1,1 @@
-"""What every method does with runs before it learns: grouping, splitting and caching."""
+"""What all methods share: folds, the cache, dealing out work, and stopping at a signal."""

@@ -5,10 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from hpcsim.measuring import cache
-from hpcsim.measuring.cache import Arrays, digest
+from hpcsim.measuring.cache import Arrays
 from mlrun.data import stopping
-
-__all__ = ["Arrays", "Entry", "digest", "melting_cache"]
 
 VERSION = 4  # Raise this when a feature, the sampling or the training changes.
 

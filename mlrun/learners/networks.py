@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
+from hpcsim.measuring.cache import Arrays
 from hpcsim.study.melting import MeltingSettings
-from mlrun.data.cache import Arrays
 
 # name -> (hidden layers, epochs, batch, learning rate)
 _DEFAULTS = {

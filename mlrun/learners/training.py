@@ -20,8 +20,9 @@ from torch import nn
 
 from hpcsim import parallel
 from hpcsim.errors import InputError
+from hpcsim.measuring.cache import Arrays, digest
 from mlrun.data import stopping
-from mlrun.data.cache import Arrays, Entry, digest
+from mlrun.data.cache import Entry
 from mlrun.data.sharing import say
 from mlrun.learners import ranks
 from mlrun.learners.checkpoints import Checkpoints, Position

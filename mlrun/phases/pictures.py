@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from hpcsim import structure
+from hpcsim.measuring.cache import Arrays
+from hpcsim.measuring.grouping import label
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Arrays
-from mlrun.data.grouping import label
 from mlrun.data.sharing import for_each
 from mlrun.phases.change import Survey, naming_change
 from mlrun.phases.empirical import sampled

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from mlrun.data.grouping import is_number, label
+from hpcsim.measuring.grouping import is_number, label
 from mlrun.results.melting import Confusion, Size, SizeFamily
 from mlrun.results.values import Where
 

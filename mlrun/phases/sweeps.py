@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from hpcsim.errors import InputError
+from hpcsim.measuring.grouping import Group, group_by, is_number, label, swept
 from hpcsim.models import Model
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
 from mlrun.data import folds
-from mlrun.data.grouping import Group, group_by, is_number, label, swept
 from mlrun.papers import melting as paper
 from mlrun.results.melting import MeasureCurve, Published
 

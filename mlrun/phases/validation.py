@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from hpcsim.measuring.cache import Arrays
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Arrays, melting_cache
+from mlrun.data.cache import melting_cache
 from mlrun.learners import networks, ranks, training
 from mlrun.learners.networks import Design
 from mlrun.phases.sweeps import MOST_FOLDS, Sweep

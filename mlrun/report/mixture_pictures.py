@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from hpcsim.measuring.grouping import label
 from hpcsim.views.names import quantity
 from hpcsim.views.panels import floats
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import BLUE, GREY, INK, PROBABILITY, RED, colour_scale
-from mlrun.data.grouping import label
 from mlrun.papers import mixture as paper
 from mlrun.report.mixture_figures import name_of
 from mlrun.results.mixture import Mixture

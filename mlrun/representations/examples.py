@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from hpcsim import parallel
-from mlrun.data.cache import digest
+from hpcsim.measuring.cache import digest
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ import numpy as np
 import torch
 
 from hpcsim import backends, parallel, structure
+from hpcsim.measuring.cache import digest
 from hpcsim.trajectory import Run
-from mlrun.data.cache import digest
 from mlrun.representations import coordinates
 from mlrun.representations.coordinates import Coordinates, Preloaded
 from mlrun.representations.examples import Batch

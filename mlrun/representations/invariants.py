@@ -10,9 +10,10 @@ import numpy as np
 
 from hpcsim import structure
 from hpcsim.errors import InputError
+from hpcsim.measuring.cache import digest
 from hpcsim.structure import INVARIANTS
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Entry, digest
+from mlrun.data.cache import Entry
 from mlrun.data.faults import numbered
 from mlrun.data.sharing import for_each
 

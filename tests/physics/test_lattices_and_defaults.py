@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 import hpcsim
 from hpcsim import models
 from hpcsim.errors import InputError
+from hpcsim.measuring.grouping import swept
 from hpcsim.models import WCA, Custom, KobAndersen, Yukawa
-from mlrun.data.grouping import swept
 
 # Sites in a unit cell, nearest neighbours, and their distance at density 1.
 LATTICES = {

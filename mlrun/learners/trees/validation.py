@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hpcsim.measuring.cache import Arrays
 from hpcsim.parallel import World
 from mlrun.data import stopping
-from mlrun.data.cache import Arrays, Entry
+from mlrun.data.cache import Entry
 from mlrun.data.folds import Fold
 from mlrun.learners.trees.training import Recipe, Trees, fit
 

@@ -15,9 +15,9 @@ from torch import nn
 
 from hpcsim import structure
 from hpcsim.errors import DataError
+from hpcsim.measuring.cache import Arrays
 from hpcsim.structure import INVARIANTS
 from hpcsim.trajectory import ArrayRun, Run
-from mlrun.data.cache import Arrays
 from mlrun.learners import ranks, training
 from mlrun.learners.networks import Design
 from mlrun.phases.criterion.saved import Answers, Card, undamaged

@@ -13,8 +13,8 @@ import numpy as np
 
 from hpcsim import parallel
 from hpcsim.errors import DataError
+from hpcsim.measuring.cache import Arrays
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Arrays
 from mlrun.learners import training
 from mlrun.learners.networks import Design, weights_of
 from mlrun.phases import peaks

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from hpcsim.measuring.cache import Arrays
 from hpcsim.structure import INVARIANTS
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Arrays
 from mlrun.phases.criterion.saved import Answers, Card, undamaged
 from mlrun.representations import invariants
 from mlrun.representations.invariants import Description

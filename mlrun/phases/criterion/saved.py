@@ -15,9 +15,9 @@ import safetensors.numpy
 
 from hpcsim.errors import DataError
 from hpcsim.files import replacing
+from hpcsim.measuring.cache import Arrays
 from hpcsim.trajectory import Run
 from mlrun import results
-from mlrun.data.cache import Arrays
 from mlrun.results.values import Value, Where
 
 FOLDER = "models/criterion"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrun.data.grouping import label
+from hpcsim.measuring.grouping import label
 from mlrun.phases import pictures
 from mlrun.phases.change import ORDERED, Survey
 from mlrun.phases.maps.borders import Border, Passage, borders
