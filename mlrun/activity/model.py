@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from hpcsim.errors import DataError
-from hpcsim.files import replacing
 from mlrun import results
 from mlrun.activity.calibration import Calibration
 from mlrun.activity.domain import LEVELS, Domain
 from mlrun.learners.trees import Trees
 from mlrun.representations.surroundings.sets import FeatureSet, columns_of
 from mlrun.representations.surroundings.snapshots import DENSITY
+from mlrun.results.files import checksum, write_summed
 from mlrun.results.mixture import Scores
 from mlrun.results.values import Value, Where
 
@@ -41,7 +40,9 @@ class Classifier:
     calibration: Calibration | None = None  # None in format 1, and where the setting had too few frames
 
     def save(self, folder: Path) -> None:
-        calibration = self.calibration and _write(folder / "calibration.json", self.calibration.to_json())
+        calibration = self.calibration and write_summed(
+            folder / "calibration.json", self.calibration.to_json()
+        )
         content = {
             "kind": KIND,
             "features": asdict(self.features),
@@ -51,7 +52,7 @@ class Classifier:
             "trained_on": self.trained_on.model_dump(),
             "scores": self.scores.model_dump(),
             "range": {"columns": columns_of("voronoi"), **asdict(self.domain)},
-            "sha256": _write(folder / "trees.txt", self.trees.text.encode()),
+            "sha256": write_summed(folder / "trees.txt", self.trees.text.encode()),
             "calibration_sha256": calibration,
         }
         results.write_json(folder / "model.json", content)
@@ -60,8 +61,8 @@ class Classifier:
     def load(cls, folder: Path) -> Classifier:
         content, calibration = results.read_json(folder / "model.json"), None
         trees = Trees(_read(folder / "trees.txt", content.get("sha256")).decode())
-        if checksum := content.get("calibration_sha256"):
-            calibration = Calibration.from_json(_read(folder / "calibration.json", checksum))
+        if expected := content.get("calibration_sha256"):
+            calibration = Calibration.from_json(_read(folder / "calibration.json", expected))
         try:
             features = FeatureSet(**content["features"])
             if list(features.columns) != content["columns"]:
@@ -77,18 +78,11 @@ class Classifier:
             raise DataError(f"{folder / 'model.json'} is damaged ({error!r}). Copy it again.") from None
 
 
-def _write(path: Path, content: bytes) -> str:
-    """Returns the checksum."""
-    with replacing(path) as draft:
-        draft.write_bytes(content)
-    return hashlib.sha256(content).hexdigest()
-
-
-def _read(path: Path, checksum: str | None) -> bytes:
+def _read(path: Path, expected: str | None) -> bytes:
     """LightGBM's parser can take the process down on a file that is cut short, so it gets none."""
     if not path.is_file():
         raise DataError(f"{path} is missing. Copy the model's whole folder again.")
     content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != checksum:
+    if checksum(content) != expected:
         raise DataError(f"{path} is damaged, or belongs to another model. Copy it again.")
     return content

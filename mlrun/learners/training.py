@@ -21,7 +21,6 @@ from torch import nn
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.measuring.cache import Arrays, digest
-from mlrun.data import stopping
 from mlrun.data.cache import Entry
 from mlrun.data.sharing import say
 from mlrun.learners import ranks
@@ -81,14 +80,10 @@ def _check_memory(lesson: Lesson) -> None:
 
 def remembered(lesson: Lesson, test: Callable[[nn.Sequential], Arrays]) -> Arrays:
     """Collective. What `test` makes of the trained network: from the cache, if an earlier call finished."""
-    world, entry = parallel.world(), lesson.entry("outcome")
-    outcome = world.bcast(entry.load() if world.is_root else None)
-    if outcome is None:
-        stopping.check(world)
-        outcome = test(fit(lesson))
-        if world.is_root:
-            entry.save(outcome)
-            lesson.entry("checkpoint").discard()
+    world = parallel.world()
+    outcome = lesson.entry("outcome").load_or_make(lambda: test(fit(lesson)), world)
+    if world.is_root:
+        lesson.entry("checkpoint").discard()
     return outcome
 
 

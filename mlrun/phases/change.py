@@ -12,7 +12,7 @@ from mlrun.phases import steps
 from mlrun.phases.location import Place, locate
 from mlrun.phases.steps import Curve, Step
 from mlrun.phases.sweeps import Sweep
-from mlrun.representations.invariants import Description, order_measures
+from mlrun.representations.invariants import BOND_ORDER, SEPARATION, Description, order_measures
 from mlrun.results.melting import Starts, Transition
 
 # The smallest step of each measure that makes a transition. Where several take a step together, the first of
@@ -208,10 +208,10 @@ def phase_names(survey: Survey) -> list[str] | None:
         return None
     step, leader = change.step, change.measures[0]
     names = None
-    if leader in ("density contrast", "clustering"):
+    if leader in SEPARATION:
         names = ["uniform", "separated"]
-    elif leader in ("orientational order", "fourfold order"):
+    elif leader in BOND_ORDER:
         disordered = step.first - 1 if step.sign > 0 else step.last + 1
-        order = (survey.curves[name].mean[disordered] for name in ("orientational order", "fourfold order"))
+        order = (survey.curves[name].mean[disordered] for name in BOND_ORDER)
         names = ["liquid", "solid"] if max(order) < ORDERED else None
     return names and names[:: step.sign]

@@ -8,6 +8,7 @@ from mlrun.phases import steps
 from mlrun.phases.change import Change, Survey
 from mlrun.phases.peaks import midpoints
 from mlrun.phases.wording import digits, starts
+from mlrun.representations.invariants import BOND_ORDER
 from mlrun.results.melting import Answer, Verdict
 
 _ORDERED = 0.6  # orientational or fourfold order, of a crystal
@@ -113,7 +114,7 @@ def _elsewhere(survey: Survey) -> tuple[str, str, list[float]]:
                 )
                 return reason, "to see it whole,", beyond[end]
 
-    name = max(("orientational order", "fourfold order"), key=lambda name: curves[name].mean.mean())
+    name = max(BOND_ORDER, key=lambda name: curves[name].mean.mean())
     if curves[name].mean.min() > _ORDERED:  # Frozen defects rule a crystal's order, so it is no guide.
         trend, flat = steps.trend(survey.vibration), "every point is ordered"
         sloping = f"{flat}, and the crystal vibrates most at"

@@ -30,6 +30,10 @@ _MOST_Q4 = {2: 0.9, 3: 0.25}
 _GAS_CONTRAST = {2: 0.09, 3: 0.055}
 _GAS_FILLING = {2: 0.57, 3: 0.74}
 
+# Among the `order_measures`:
+BOND_ORDER = ("orientational order", "fourfold order")
+SEPARATION = ("density contrast", "clustering")
+
 
 def columns(*names: str) -> list[int]:
     return [INVARIANTS.index(name) for name in names]

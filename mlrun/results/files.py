@@ -1,7 +1,8 @@
-"""results.json, and the versioned JSON files beside it: written whole or not at all."""
+"""results.json, and the files of the models beside it: written whole or not at all."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
 from collections.abc import Mapping
@@ -46,6 +47,17 @@ def write_json(path: Path, content: Mapping[str, Any]) -> Path:
     with replacing(path) as draft:
         draft.write_text(json.dumps(plain({"format": FORMAT, **content}), allow_nan=False) + "\n")
     return path
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def write_summed(path: Path, content: bytes) -> str:
+    """Write a part of a model, and return the checksum for its model.json."""
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+    return checksum(content)
 
 
 def plain(value: Any) -> Any:

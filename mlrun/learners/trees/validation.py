@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from hpcsim.measuring.cache import Arrays
 from hpcsim.parallel import World
-from mlrun.data import stopping
 from mlrun.data.cache import Entry
 from mlrun.data.folds import Fold
 from mlrun.learners.trees.training import Recipe, Trees, fit
@@ -28,12 +28,7 @@ def cross_validate(
     probability, models = np.full(len(y), np.nan), []
     for number, fold in enumerate(folds):
         entry = replace(cache, name=(*cache.name, number))
-        found = world.bcast(entry.load() if world.is_root else None)
-        if found is None:
-            stopping.check(world)
-            found = _train(x, y, fold, recipe, world)
-            if world.is_root:
-                entry.save(found)
+        found = entry.load_or_make(functools.partial(_train, x, y, fold, recipe, world), world)
         probability[fold.test] = found["probability"]
         models.append(Trees(bytes(found["trees"]).decode()))
     return Validated(tuple(models), probability)

@@ -112,13 +112,14 @@ class ImageCriterion:
         """Which frames fail each check, and why. `like_a_gas` marks those put in a random gas's phase."""
         means = invariants.frame_means(table)[0]
         order = invariants.order_measures(means, 2)
-        bond_order = np.maximum(order["orientational order"], order["fourfold order"])
+        bond_order = np.max([order[name] for name in invariants.BOND_ORDER], axis=0)
         crystal = (bond_order > _CRYSTAL) | (means[:, INVARIANTS.index("defect")] < 0.1)
         yield crystal & like_a_gas, "it holds a crystal that the network does not recognise"
         if self.domain.orientation is None:
             return
         yield (bond_order < _FLUID) & ~like_a_gas, "the network takes it for a crystal, and it holds none"
-        yield np.maximum(order["density contrast"], order["clustering"]) > _CLUMPED, "its density is uneven"
+        separation = np.max([order[name] for name in invariants.SEPARATION], axis=0)
+        yield separation > _CLUMPED, "its density is uneven"
         q6 = structure.psi6(run.positions[frames], run.boxes[frames], device=self.device.type).mean(axis=1)
         angle = np.abs(np.angle(q6 * np.exp(-6j * self.domain.orientation))) / 6
         turned = (np.abs(q6) ** 2 > _ALIGNED) & (angle > _ANGLE_TOLERANCE)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +13,10 @@ import numpy as np
 import safetensors.numpy
 
 from hpcsim.errors import DataError
-from hpcsim.files import replacing
 from hpcsim.measuring.cache import Arrays
 from hpcsim.trajectory import Run
 from mlrun import results
+from mlrun.results.files import checksum, write_summed
 from mlrun.results.values import Value, Where
 
 FOLDER = "models/criterion"
@@ -78,17 +77,15 @@ def read(folder: Path) -> tuple[Card, Arrays]:
         with safetensors.safe_open(folder / _WEIGHTS, "numpy") as file:
             if (file.metadata() or {}).get("key") != card.key:
                 raise ValueError(f"the weights in {folder} belong to another model")
-        if card.checksum not in (None, hashlib.sha256(content).hexdigest()):
+        if card.checksum not in (None, checksum(content)):
             raise ValueError(f"the weights in {folder} do not match their checksum")
         return card, safetensors.numpy.load(content)
 
 
 def write(folder: Path, card: Card, weights: Arrays) -> None:
-    content = safetensors.numpy.save(weights, {"key": card.key})
-    with replacing(folder / _WEIGHTS) as draft:
-        draft.write_bytes(content)  # Not `save_file`, whose files only their owner may read.
-    checksum = hashlib.sha256(content).hexdigest()
-    results.write_json(folder / "model.json", {**card.model_dump(), "checksum": checksum})
+    # Not `save_file`, whose files only their owner may read.
+    summed = write_summed(folder / _WEIGHTS, safetensors.numpy.save(weights, {"key": card.key}))
+    results.write_json(folder / "model.json", {**card.model_dump(), "checksum": summed})
 
 
 def set_aside(out: Path) -> str:

@@ -15,8 +15,8 @@ from scipy import ndimage
 
 from mlrun.phases.change import ORDERED, Change
 from mlrun.phases.maps.mesh import Mesh, Node, Track
+from mlrun.results.maps import Point
 
-Point = tuple[float, float]
 _CRYSTAL = "orientational order"
 
 
@@ -63,7 +63,7 @@ def borders(mesh: Mesh) -> list[Border]:
     A crystal gets its line even without one, as when it only begins near the edge of the map.
     """
     found = []
-    for measure in mesh.tracks[0][0].survey.least:
+    for measure in mesh.least:
         heights = [steps for steps in _by_height(mesh, measure) if _placed(measure, steps)]
         if measure == _CRYSTAL:
             # One sweep that grows patches of order, as a dense drop does, makes no line.
@@ -103,7 +103,7 @@ def _by_height(mesh: Mesh, measure: str) -> list[list[Passage]]:
         for one, other in itertools.pairwise(own)
         if one.rising == other.rising
     )
-    apart = np.flatnonzero(np.diff(plateaus) > mesh.tracks[0][0].survey.least[measure]) + 1
+    apart = np.flatnonzero(np.diff(plateaus) > mesh.least[measure]) + 1
     dividers = [np.median(alike) for alike in np.split(plateaus, apart)] if plateaus else []
     heights: dict[tuple[int, bool], list[Passage]] = {}
     for step in itertools.chain(*steps):
@@ -159,7 +159,7 @@ def _without_faint_islands(
     mesh: Mesh, measure: str, steps: Sequence[Passage], excess: np.ndarray
 ) -> np.ndarray:
     """Where the measure is high. A patch that no step bounds must pass the level by half a least step."""
-    sure = np.abs(excess) >= mesh.tracks[0][0].survey.least[measure] / 2
+    sure = np.abs(excess) >= mesh.least[measure] / 2
     high = excess > 0
     for below, above in mesh.edges():
         if high[below] != high[above] and _step_on(mesh, steps, below, above, bool(high[above])):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,11 @@ class Mesh:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.values[0]), len(self.values[1])
+
+    @property
+    def least(self) -> Mapping[str, float]:
+        """The smallest step of each measure that makes a transition."""
+        return self.tracks[0][0].survey.least
 
     @functools.cached_property
     def logarithmic(self) -> list[bool]:

@@ -12,11 +12,11 @@ from mlrun.phases import pictures
 from mlrun.phases.change import ORDERED, Survey
 from mlrun.phases.maps.borders import Border, Passage, borders
 from mlrun.phases.maps.mesh import Mesh, Track, meshes
+from mlrun.representations.invariants import BOND_ORDER
 from mlrun.results.maps import Line, LinePoint, Map, Region, State
 from mlrun.results.melting import Snapshot
 
 _ADJECTIVES = {"density contrast": "separated", "clustering": "clustered", "mixing": "mixed"}
-_BOND_ORDER = ("orientational order", "fourfold order")
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ def _name(typical: _Site, found: Sequence[Border], sides: Sequence[bool]) -> str
     """From the lines that it lies above, and from the bond order at a typical point."""
     high = {border.measure for border, side in zip(found, sides, strict=True) if side}
     adjectives = [word for measure, word in _ADJECTIVES.items() if measure in high]
-    if max(typical.track.measure(name, typical.value) for name in _BOND_ORDER) <= ORDERED:
-        noun = "partly ordered fluid" if high.intersection(_BOND_ORDER) else "fluid"
+    if max(typical.track.measure(name, typical.value) for name in BOND_ORDER) <= ORDERED:
+        noun = "partly ordered fluid" if high.intersection(BOND_ORDER) else "fluid"
     elif "positional order" in {border.measure for border in found} - high:
         noun = "bond-ordered phase"
     else:
