@@ -19,6 +19,10 @@ def _criterion(name: str) -> str:
     return check_number(find(name)).name
 
 
+def reads_images(network: str | None) -> bool:
+    return network != "invariants"
+
+
 class MeltingSettings(Strict):
     """Where a setting is None, it follows from the network or from the data."""
 
@@ -65,7 +69,7 @@ class MeltingSettings(Strict):
 
     @property
     def reads_images(self) -> bool:
-        return self.network != "invariants"
+        return reads_images(self.network)
 
     @model_validator(mode="before")
     @classmethod

@@ -18,11 +18,11 @@ from mlrun.data.cache import Entry
 from mlrun.data.faults import numbered
 from mlrun.data.sharing import for_each
 from mlrun.representations.surroundings import pseudo_static
-from mlrun.representations.surroundings.sets import FeatureSet, columns_of
+from mlrun.representations.surroundings.sets import FeatureSet, columns_of, source_of
 from mlrun.representations.surroundings.snapshots import Describer
 
 _PARTICLES_AT_ONCE = 100_000
-Part = tuple[str, int]  # a part's name, and its frames for one row
+PartOver = tuple[str, int]  # a part of a feature set, and the frames that one row spans
 
 
 @dataclass(frozen=True)
@@ -53,28 +53,32 @@ class RunRows:
     cache: Path
     device: str
 
-    def extract(self, sets: Iterable[FeatureSet]) -> dict[Part, Arrays]:
+    def extract(self, sets: Iterable[FeatureSet]) -> dict[PartOver, Arrays]:
         """The parts of these sets. Those that the cache lacks are computed, and added to it."""
         parts = dict.fromkeys((part, features.frames) for features in sets for part in features.parts)
         found = {part: arrays for part in parts if (arrays := self._entry(part).load())}
-        missing = [part for part in parts if part not in found]
-        # Pseudo-static windows and the Voronoi set share one tessellation of each frame.
-        for kernel in ("voronoi", "neighborhood", "shells"):
-            served = [part for part in missing if part[0].replace("pseudo-static", "voronoi") == kernel]
-            samples = [self._sample(frames) for _, frames in served]
-            places = [
-                (sample.frame[:, None] + np.arange(frames)) * self.run.n + sample.particle[:, None]
-                for sample, (_, frames) in zip(samples, served, strict=True)
-            ]
-            if not served:
-                continue
-            needed = np.unique(np.concatenate([place.ravel() for place in places]))
-            values = self._describe(kernel, needed)
-            for part, sample, place in zip(served, samples, places, strict=True):
-                series = values[np.searchsorted(needed, place)]
-                x = pseudo_static.statistics(series) if part[0] == "pseudo-static" else series[:, 0]
-                found[part] = {"x": x, "frame": sample.frame, "particle": sample.particle}
-                self._entry(part).save(found[part])
+        missing: dict[str, list[PartOver]] = {}
+        for name, frames in parts:
+            if (name, frames) not in found:
+                missing.setdefault(source_of(name), []).append((name, frames))
+        for source, served in missing.items():
+            found |= self._compute(source, served)
+        return found
+
+    def _compute(self, source: str, parts: Sequence[PartOver]) -> dict[PartOver, Arrays]:
+        """Parts that have one source, which describes each frame once for all of them."""
+        samples = [self._sample(frames) for _, frames in parts]
+        places = [
+            (sample.frame[:, None] + np.arange(frames)) * self.run.n + sample.particle[:, None]
+            for sample, (_, frames) in zip(samples, parts, strict=True)
+        ]
+        needed = np.unique(np.concatenate([place.ravel() for place in places]))
+        values, found = self._describe(source, needed), {}
+        for (name, frames), sample, place in zip(parts, samples, places, strict=True):
+            series = values[np.searchsorted(needed, place)]
+            x = pseudo_static.statistics(series) if name == "pseudo-static" else series[:, 0]
+            found[name, frames] = {"x": x, "frame": sample.frame, "particle": sample.particle}
+            self._entry((name, frames)).save(found[name, frames])
         return found
 
     def load(self, features: FeatureSet) -> Arrays:
@@ -92,9 +96,10 @@ class RunRows:
     def _fingerprint(self) -> str:
         return digest(self.run.fingerprint(), self.run.frames, self.run.periodic, self.run.active, self.types)
 
-    def _entry(self, part: Part) -> Entry:
+    def _entry(self, part: PartOver) -> Entry:
+        _, frames = part
         name = (self.run.name, sorted(self.run.params.items()), self.run.replica, part)
-        return Entry(self.cache, name, digest(self._fingerprint, self._pairs(part[1])))
+        return Entry(self.cache, name, digest(self._fingerprint, self._pairs(frames)))
 
     def _pairs(self, window: int) -> int:
         return max(1, (self.rows if window == 1 else self.window_rows) // 2)
@@ -104,12 +109,12 @@ class RunRows:
         rng = np.random.default_rng([int(self._fingerprint, 16), window])
         return sampling.balanced(self.run, self.types, window, self._pairs(window), rng)
 
-    def _describe(self, kernel: str, places: np.ndarray) -> np.ndarray:
+    def _describe(self, source: str, places: np.ndarray) -> np.ndarray:
         """The features at `places`, which are frame * N + particle, in rising order."""
         run = self.run
         frame, particle = np.divmod(places, run.n)
         frames, slot = np.unique(frame, return_inverse=True)
-        values = np.empty((len(places), len(columns_of(kernel))), np.float32)
+        values = np.empty((len(places), len(columns_of(source))), np.float32)
         describer = Describer.on(run.positions, run.boxes, run.periodic, self.device)
         step = max(1, _PARTICLES_AT_ONCE // run.n)
         for first in range(0, len(frames), step):
@@ -119,7 +124,7 @@ class RunRows:
             mask[slot[within] - first, particle[within]] = True
             with numbered(batch, run.name):
                 values[within] = describer.describe(
-                    kernel, run.positions[batch], run.boxes[batch], self.types, mask
+                    source, run.positions[batch], run.boxes[batch], self.types, mask
                 )
         return values
 
@@ -174,6 +179,5 @@ def gather(sources: Sequence[RunRows], features: FeatureSet) -> Rows:
         return rows
     kinds = [np.flatnonzero(whole & kind) for kind in (rows.active, ~rows.active)]
     count = min(map(len, kinds))  # The edge may take more of one kind, so thin the other to match.
-    return rows[
-        np.sort(np.concatenate([kind[np.arange(count) * len(kind) // max(1, count)] for kind in kinds]))
-    ]
+    evenly = [kind[np.arange(count) * len(kind) // max(1, count)] for kind in kinds]
+    return rows[np.sort(np.concatenate(evenly))]

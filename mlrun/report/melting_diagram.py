@@ -1,5 +1,6 @@
 """Figures of where the transitions are: the phase diagram, and the order along each sweep."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -132,7 +133,7 @@ def order(melting: Melting) -> Plot | None:
     )
     for sweep in melting.sweeps:
         panel = plot.panel(sweep.label, quantity(sweep.along or melting.along), "order")
-        for (name, curve), color in zip(sweep.order.items(), _ORDER_COLOURS, strict=False):
+        for (name, curve), color in zip(sweep.order.items(), itertools.cycle(_ORDER_COLOURS)):
             values = [value or 0.0 for value in curve.values]
             if max(values) - min(values) >= _LEAST_DRAWN or name == "orientational order":
                 panel.line(name, curve.points, curve.values, curve.errors, color=color, marker="o")

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
+from hpcsim.study.melting import reads_images
 from mlrun.results.maps import Map
 from mlrun.results.values import Numbers, OfSweep, Value
 
@@ -231,7 +232,7 @@ class Melting(Value):
 
     @property
     def reads_images(self) -> bool:
-        return self.settings.get("network") != "invariants"
+        return reads_images(self.settings.get("network"))
 
     def transitions_of(self, sweep: OfSweep) -> list[Transition]:
         return [transition for transition in self.transitions if transition.label == sweep.label]

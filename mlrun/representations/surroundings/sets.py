@@ -20,6 +20,11 @@ PARTS = {
 """Each set is made of parts that are computed, and cached, once."""
 
 
+def source_of(part: str) -> str:
+    """The part that is computed in single frames for it. Windows share the Voronoi part's tessellations."""
+    return "voronoi" if part == "pseudo-static" else part
+
+
 def columns_of(part: str) -> tuple[str, ...]:
     if part == "shells":
         return tuple(structure.SHELL_FEATURES)
