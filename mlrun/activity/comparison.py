@@ -57,7 +57,7 @@ def transfer(sources: Sequence[Learned], target: Learned) -> list[Transfer]:
         if source.setting.dim != setting.dim:
             continue
         scores = source.voronoi.scores
-        if source is not target:
+        if source.setting.index != setting.index:  # A worker process holds copies.
             probability = source.voronoi.trees[0].probability(rows.x)
             scores = Answers(rows, target.voronoi.split.unit, probability).scores(setting.base_rate)
         origin = NamedPlace(**dict(source.setting.place), label=source.setting.label)

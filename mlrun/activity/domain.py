@@ -27,9 +27,7 @@ class Domain:
     low: np.ndarray
     high: np.ndarray
     quantiles: np.ndarray  # (features, levels) in a frame of the training setting
-    cumulative: (
-        np.ndarray
-    )  # the share of particles at or below each, which for whole numbers is not the level
+    cumulative: np.ndarray  # the share at or below each, which for whole numbers is not the level
 
     @classmethod
     def of(cls, cells: np.ndarray, active: np.ndarray, base_rate: float) -> Domain:
@@ -38,6 +36,11 @@ class Domain:
         quantiles = np.quantile(cells, LEVELS, axis=0, weights=weight, method="inverted_cdf").T
         cumulative = [weight @ (column[:, None] <= q) for column, q in zip(cells.T, quantiles, strict=True)]
         return cls(cells.min(axis=0), cells.max(axis=0), quantiles, np.array(cumulative))
+
+    @property
+    def has_species(self) -> bool:
+        """Whether the training data had more than one."""
+        return bool(self.high[columns_of("voronoi").index(SPECIES)] > 0)
 
     def outliers(self, cells: np.ndarray, species: bool) -> np.ndarray:
         """Which particles have a cell far outside the range, or a species that was never seen."""
@@ -51,7 +54,10 @@ class Domain:
         worst, limit = int(gaps.argmax()), LARGEST_GAP + _CHANCE / math.sqrt(len(cells))
         if gaps[worst] <= limit:
             return None
-        quartiles = self.quantiles[worst, [4, 14]], np.quantile(cells[:, worst], [0.25, 0.75])
+        quartiles = (
+            np.interp([0.25, 0.75], LEVELS, self.quantiles[worst]),
+            np.quantile(cells[:, worst], [0.25, 0.75]),
+        )
         trained, here = (f"{low:.3g} to {high:.3g}" for low, high in quartiles)
         return (
             f"the middle half of '{columns_of('voronoi')[worst]}' spans {here} here and {trained} in "

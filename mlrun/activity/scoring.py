@@ -46,7 +46,7 @@ def score(
     species = features.species and all(frame.types is not None for frame in frames)
     movie = Movie(frames, periodic, device, threads)
     objections, estimate = _judge(model, movie, species)
-    if len(objections) < len(frames) and features.species and not species and model.domain.high[-1] > 0:
+    if len(objections) < len(frames) and features.species and not species and model.domain.has_species:
         raise InputError(
             "The model needs each particle's species, and this data has none. Use the voronoi-no-species "
             "model that was saved beside it, or learn with `--set species=false`."
@@ -70,7 +70,8 @@ def score(
 
     interval = estimate.interval if estimate else None
     share = estimate.values["fraction"] if estimate and interval else None
-    likeliest = float(np.clip(share or active_fraction or model.trained_on.base_rate, _RAREST, 1 - _RAREST))
+    guess = share if share is not None else active_fraction or model.trained_on.base_rate
+    likeliest = float(np.clip(guess, _RAREST, 1 - _RAREST))
     assumed = active_fraction or likeliest
     probability = special.expit(ratio + special.logit(assumed)).astype(np.float32)
     odds = ratio[answered] + special.logit(likeliest)

@@ -45,7 +45,8 @@ def worker_processes() -> Iterator[None]:
     pool = ProcessPoolExecutor(world.threads, initializer=_begin_worker, env=one_core, timeout=_IDLE_SECONDS)
     _pools.append(pool)
     try:
-        yield
+        with stopping.listening():  # A signal that only a worker gets must stop this process too.
+            yield
     finally:
         _pools.pop()
         pool.shutdown(kill_workers=True)
