@@ -31,7 +31,7 @@ _RIDGE = 1.0
 _WHOLE_FRAMES = 1 / 3  # of the views; the others are fields that range down to this many particles:
 _SMALLEST_FIELD = {2: 120, 3: 400}
 
-Model = tuple[FeatureSet, Trees]
+TreesOnFeatures = tuple[FeatureSet, Trees]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _View:
 
 
 def calibrate(
-    references: Sequence[Reference], models: Sequence[Model], device: str
+    references: Sequence[Reference], models: Sequence[TreesOnFeatures], device: str
 ) -> list[Calibration] | None:
     """One for each model; None if the references have too few frames with enough cells."""
     rng = np.random.default_rng(0)
@@ -66,7 +66,7 @@ def calibrate(
 
     active = [reference for reference in references if reference.fraction > 0]
     unseen = [reference for reference in active if not reference.trained_on] or active
-    weights: dict[Model, np.ndarray] = {}
+    weights: dict[TreesOnFeatures, np.ndarray] = {}
     for tracked in (False, True):
         if chosen := [model for model in models if (model[0].frames > 1) == tracked]:
             length = min(_LONGEST_MOVIE, max(features.frames for features, _ in chosen))
@@ -127,13 +127,13 @@ def _camera_trees(views: Sequence[_View], rng: np.random.Generator) -> Trees:
 
 
 def _weights(
-    models: Sequence[Model],
+    models: Sequence[TreesOnFeatures],
     views: Iterator[_View],
     conditions: Conditions,
     camera_trees: Trees,
 ) -> list[np.ndarray]:
     """Each model's weights. A window that is longer than the movies is tried on what they hold."""
-    rows: dict[Model, list[tuple[np.ndarray, ...]]] = {model: [] for model in models}
+    rows: dict[TreesOnFeatures, list[tuple[np.ndarray, ...]]] = {model: [] for model in models}
     for view in views:
         movie, point = view.movie, conditions.coordinates(view.conditions)
         single = camera_odds(camera_trees, movie, movie.inner)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mlrun.activity.metrics import Answers
+from mlrun.activity.metrics import HeldOutAnswers
 from mlrun.activity.training import Fitted, Learned
 from mlrun.data.sharing import for_each
-from mlrun.results.mixture import Accuracy, Baseline, Gain, NamedPlace, Transfer
+from mlrun.results.mixture import Accuracy, Baseline, Gain, NamedSetting, Transfer
 
 
 def accuracies(learned: Learned) -> list[Accuracy]:
@@ -45,7 +45,7 @@ def baseline(learned: Learned) -> Baseline:
     with threadpool_limits(1):  # The matrices are too small to share.
         tested = for_each(functools.partial(perceptron.tested, rows.x, rows.active), folds)
     probability[np.concatenate([fold.test for fold in folds])] = np.concatenate(tested)
-    scores = Answers(rows, voronoi.split.unit, probability).scores(setting.base_rate)
+    scores = HeldOutAnswers(rows, voronoi.split.unit, probability).scores(setting.base_rate)
     return Baseline(**dict(setting.place), **dict(scores), trees=voronoi.scores.accuracy)
 
 
@@ -59,8 +59,8 @@ def transfer(sources: Sequence[Learned], target: Learned) -> list[Transfer]:
         scores = source.voronoi.scores
         if source.setting.index != setting.index:  # A worker process holds copies.
             probability = source.voronoi.trees[0].probability(rows.x)
-            scores = Answers(rows, target.voronoi.split.unit, probability).scores(setting.base_rate)
-        origin = NamedPlace(**dict(source.setting.place), label=source.setting.label)
+            scores = HeldOutAnswers(rows, target.voronoi.split.unit, probability).scores(setting.base_rate)
+        origin = NamedSetting(**dict(source.setting.place), label=source.setting.label)
         found.append(Transfer(**dict(setting.place), **dict(scores), trained_on=origin))
     return found
 

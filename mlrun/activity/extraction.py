@@ -104,7 +104,7 @@ class RunRows:
     def _pairs(self, window: int) -> int:
         return max(1, (self.rows if window == 1 else self.window_rows) // 2)
 
-    def _sample(self, window: int) -> sampling.Sample:
+    def _sample(self, window: int) -> sampling.Picks:
         """A function of the run alone, so all single-snapshot sets and all rank counts get the same rows."""
         rng = np.random.default_rng([int(self._fingerprint, 16), window])
         return sampling.balanced(self.run, self.types, window, self._pairs(window), rng)

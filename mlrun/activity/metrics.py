@@ -11,7 +11,7 @@ from mlrun.results.mixture import Scores
 
 
 @dataclass(frozen=True)
-class Answers:
+class HeldOutAnswers:
     """A classifier's verdicts on rows that it never saw."""
 
     rows: Rows
@@ -42,7 +42,7 @@ class Answers:
             rows=int(tested.sum()),
         )
 
-    def gain_over(self, other: Answers) -> tuple[float, float]:
+    def gain_over(self, other: HeldOutAnswers) -> tuple[float, float]:
         """The difference in accuracy and its error, paired on the rows that both answered."""
         difference = np.full(len(self.rows), np.nan)
         places = (np.stack([r.run, r.frame, r.particle], axis=1) for r in (self.rows, other.rows))

@@ -14,7 +14,7 @@ _OVERLAP = 4  # A window starts at least this fraction of its length after the o
 
 
 @dataclass(frozen=True)
-class Sample:
+class Picks:
     frame: np.ndarray  # (rows,) the first of the row's frames
     particle: np.ndarray  # (rows,)
 
@@ -25,7 +25,7 @@ def matched(active: np.ndarray, types: np.ndarray) -> np.ndarray:
     return np.minimum(*(np.bincount(types[kind], minlength=species) for kind in (active, ~active)))
 
 
-def balanced(run: Run, types: np.ndarray, window: int, pairs: int, rng: np.random.Generator) -> Sample:
+def balanced(run: Run, types: np.ndarray, window: int, pairs: int, rng: np.random.Generator) -> Picks:
     """At most `pairs` active rows and as many passive ones, spread evenly over the run.
 
     Each row stands for `window` consecutive frames. Matching by species keeps a classifier from scoring on
@@ -46,7 +46,7 @@ def balanced(run: Run, types: np.ndarray, window: int, pairs: int, rng: np.rando
                     pool = np.flatnonzero(seen & kind & (types == species))
                     particles.append(rng.choice(pool, counts[species], replace=False))
             frames.append(np.full(2 * counts.sum(), start))
-    return Sample(np.concatenate(frames), np.concatenate(particles))
+    return Picks(np.concatenate(frames), np.concatenate(particles))
 
 
 def present(run: Run, start: int, window: int = 1) -> np.ndarray:

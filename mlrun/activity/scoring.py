@@ -20,7 +20,7 @@ _RAREST = 1e-4  # the least share of either kind that is ever assumed
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class ParticleAnswers:
     """Arrays have an entry for each particle of each frame, in their order."""
 
     probability: np.ndarray  # that it is active; NaN for no answer
@@ -38,7 +38,7 @@ def score(
     device: str,
     active_fraction: float | None = None,
     threads: int = 1,
-) -> Verdicts:
+) -> ParticleAnswers:
     """Probabilities assume `active_fraction`; by default the sample's own, or failing that the training's."""
     if len(frames[0].box) != model.dim:
         raise InputError(f"The model was trained in {model.dim}D, and this data is {len(frames[0].box)}D.")
@@ -64,7 +64,7 @@ def score(
     reasons = {frames[index].number: why for index, why in objections.items()}
     answered = ~np.isnan(ratio)
     if not answered.any():
-        return Verdicts(ratio, edge, strange, reasons, None)
+        return ParticleAnswers(ratio, edge, strange, reasons, None)
     if calibration and estimate:
         ratio = calibration.log_ratio(ratio, movie, features.frames, usable, estimate.point)
 
@@ -87,7 +87,7 @@ def score(
         strays=faults.get("strays"),
         **dict(rates),
     )
-    return Verdicts(probability, edge, strange, reasons, sample)
+    return ParticleAnswers(probability, edge, strange, reasons, sample)
 
 
 def _judge(model: Classifier, movie: Movie, species: bool) -> tuple[dict[int, str], Estimate | None]:

@@ -18,7 +18,7 @@ from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun.activity.sampling import base_rate, matched
 from mlrun.representations.surroundings.sets import FeatureSet
-from mlrun.results.mixture import Place
+from mlrun.results.mixture import OfSetting
 
 _AXES = ("f", "active_fraction")
 _LONGEST_NAME = 120
@@ -43,9 +43,9 @@ class Setting:
         return all(getattr(run, "spec", None) for run in self.runs)
 
     @property
-    def place(self) -> Place:
+    def place(self) -> OfSetting:
         f, fraction = self.params.get("f"), self.params.get("active_fraction", "unknown")
-        return Place(
+        return OfSetting(
             setting=self.index,
             f=f if is_number(f) else None,
             active_fraction=fraction if is_number(fraction) else round(self.base_rate, 6),

@@ -13,7 +13,7 @@ from hpcsim.parallel import World
 from hpcsim.study.mixture import MixtureSettings
 from mlrun.activity.domain import Domain
 from mlrun.activity.extraction import Rows, Tables
-from mlrun.activity.metrics import Answers
+from mlrun.activity.metrics import HeldOutAnswers
 from mlrun.activity.model import Classifier, TrainedOn
 from mlrun.activity.settings import Setting
 from mlrun.activity.splitting import Split, split_rows
@@ -31,7 +31,7 @@ class Fitted:
     features: FeatureSet
     split: Split
     trees: tuple[Trees, ...]  # of each fold
-    answers: Answers
+    answers: HeldOutAnswers
     scores: Scores
 
 
@@ -91,5 +91,5 @@ def _fit(options: MixtureSettings, world: World, job: tuple[Tables, FeatureSet])
     cache = Entry(tables.cache, (tables.setting.name, features), key)
     found = cross_validate(rows.x, rows.active, split.folds, recipe, world, cache)
     places = replace(rows, x=np.empty((len(rows), 0)))  # The table itself is too large to keep.
-    answers = Answers(places, split.unit, found.probability)
+    answers = HeldOutAnswers(places, split.unit, found.probability)
     return Fitted(features, split, found.trees, answers, answers.scores(tables.setting.base_rate))

@@ -20,14 +20,14 @@ from hpcsim.parallel import World
 
 
 @dataclass(frozen=True)
-class Node:
+class Host:
     name: str
     interfaces: Mapping[str, IPv4Interface]  # those that are up
     named: str | None = None  # the address that its name has there
     wanted: str | None = None  # the interface that the user chose
 
     @classmethod
-    def here(cls) -> Node:
+    def here(cls) -> Host:
         up = {name for name, state in psutil.net_if_stats().items() if state.isup}
         interfaces = {
             name: IPv4Interface(f"{entry.address}/{entry.netmask or 32}")
@@ -46,13 +46,13 @@ def agree(world: World) -> tuple[str, str]:
     """Collective. This rank's interface, and its address."""
     if world.nodes == 1:  # Nothing need listen beyond this machine.
         return "lo", "127.0.0.1"
-    here = Node.here()
+    here = Host.here()
     nodes = {node.name: node for node in world.allgather(here)}
     interface = choose(list(nodes.values()))[here.name]
     return interface, str(here.interfaces[interface].ip)
 
 
-def choose(nodes: Sequence[Node]) -> dict[str, str]:
+def choose(nodes: Sequence[Host]) -> dict[str, str]:
     """An interface for each node, by the node's name.
 
     The user's choice comes first, then the address of the node's name, then a network that all nodes are on.

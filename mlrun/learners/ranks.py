@@ -64,8 +64,8 @@ def free_memory(device: torch.device) -> int:
 
 
 @dataclass(frozen=True)
-class Card:
-    """A rank's GPU."""
+class Gpu:
+    """The card that a rank trains on."""
 
     node: str
     uuid: str
@@ -73,13 +73,13 @@ class Card:
     visible: frozenset[str]  # all that the rank can see
 
     @classmethod
-    def of(cls, device: torch.device) -> Card:
+    def of(cls, device: torch.device) -> Gpu:
         uuids = [str(torch.cuda.get_device_properties(k).uuid) for k in range(torch.cuda.device_count())]
         name = torch.cuda.get_device_name(device)
         return cls(socket.gethostname(), uuids[device.index], name, frozenset(uuids))
 
 
-def obstacle_to_nccl(cards: Sequence[Card]) -> str | None:
+def obstacle_to_nccl(cards: Sequence[Gpu]) -> str | None:
     """Why NCCL cannot join ranks with these GPUs; None if it can."""
     if any("MIG" in card.name for card in cards):
         return "NCCL does not work on MIG instances"
@@ -118,7 +118,7 @@ def process_group(device: torch.device) -> Iterator[None]:
 
 
 def _library(device: torch.device, world: parallel.World) -> str:
-    everyone = world.allgather(Card.of(device) if device.type == "cuda" else None)
+    everyone = world.allgather(Gpu.of(device) if device.type == "cuda" else None)
     cards = [card for card in everyone if card]
     if len(cards) < world.size:
         return "gloo"

@@ -26,7 +26,7 @@ from mlrun.data.sharing import say
 from mlrun.learners import ranks
 from mlrun.learners.checkpoints import Checkpoints, Position
 from mlrun.learners.networks import Design
-from mlrun.representations.examples import Batch, Examples
+from mlrun.representations.examples import Examples, Minibatch
 
 _PROGRESS_SECONDS = 20.0
 
@@ -121,7 +121,7 @@ def _stream(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
-def _batches(lesson: Lesson, start: Position) -> Iterator[tuple[Batch, Position]]:
+def _batches(lesson: Lesson, start: Position) -> Iterator[tuple[Minibatch, Position]]:
     """The batches of all epochs from `start` on, each with the position after it."""
     design, examples, steps = lesson.design, lesson.examples, start.steps
     for epoch in range(start.page // examples.pages, design.epochs):
@@ -142,7 +142,9 @@ def precision(device: torch.device) -> torch.autocast:
     )
 
 
-def _stepper(lesson: Lesson, network: nn.Module, optimiser: torch.optim.Optimizer) -> Callable[[Batch], None]:
+def _stepper(
+    lesson: Lesson, network: nn.Module, optimiser: torch.optim.Optimizer
+) -> Callable[[Minibatch], None]:
     """A function that takes one step, without waiting for the device."""
     device, size = lesson.examples.device, parallel.world().size
     parallel.world().barrier()  # A rank may come late, and only MPI waits without a time limit.
@@ -155,7 +157,7 @@ def _stepper(lesson: Lesson, network: nn.Module, optimiser: torch.optim.Optimize
     autocast = precision(device)
     scaler = torch.amp.GradScaler("cuda", enabled=autocast.fast_dtype == torch.float16)
 
-    def step(batch: Batch) -> None:
+    def step(batch: Minibatch) -> None:
         with autocast:
             logits = model(batch.inputs)
         loss = nn.functional.binary_cross_entropy_with_logits(

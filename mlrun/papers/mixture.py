@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from mlrun.results.mixture import Mixture, Place
+from mlrun.results.mixture import Mixture, OfSetting
 
 CITATION = "Janzen and others, EPL 143, 17004, arXiv:2302.07353"
 EXPLAINED: dict[str, float] = {"f": 100, "active_fraction": 0.008}
@@ -41,7 +41,7 @@ class Claim:
     forces: tuple[float, float] = (0, math.inf)
     fractions: tuple[float, float] = (0, 1)
 
-    def covers(self, place: Place) -> bool:
+    def covers(self, place: OfSetting) -> bool:
         (weakest, strongest), (fewest, most) = self.forces, self.fractions
         in_force = place.f is not None and weakest <= place.f < strongest
         return in_force and fewest <= place.active_fraction <= most

@@ -38,26 +38,27 @@ def analyse(
     sweeps, notes = usable_sweeps(runs, settings)
     known = {each.sweep.label: each for each in judged}
     setup = Setup(settings, ranks.torch_device(device), study.seed if study else 0, out).preloading(sweeps)
-    along, kind, size = sweeps[0].along, setup.device.type, parallel.world().size
+    along, size = sweeps[0].along, parallel.world().size
+    device = setup.device.type  # Kernels run where the networks do.
     say(
         f"Learning from {sum(sweep.frames.sum() for sweep in sweeps):,} frames with the {settings.network} "
         f"network on {ranks.describe(setup.device)}{f', {size} ranks' if size > 1 else ''}"
     )
 
-    drift = {} if surveyed else _drifting(runs, kind)
+    drift = {} if surveyed else _drifting(runs, device)
 
     def survey(sweep: Sweep, described: Sequence[invariants.Description]) -> change.Survey:
         own = {run.name: drift[run.name] for run in sweep.runs if run.name in drift}
-        return starts.checked(change.survey(sweep, described, own), checks, setup.cache, kind)
+        return starts.checked(change.survey(sweep, described, own), checks, setup.cache, device)
 
     crossing = [each for each in surveyed if each.sweep.along != along] or [
-        survey(sweep, invariants.describe(sweep.runs, setup.cache, kind))
+        survey(sweep, invariants.describe(sweep.runs, setup.cache, device))
         for sweep in crossing_sweeps(runs, settings)
     ]
     surveys, verdicts, entries, probes, excitations = [], [], [], [], []
     with ranks.process_group(setup.device):
         for sweep in sweeps:
-            described = invariants.describe(sweep.runs, setup.cache, kind)
+            described = invariants.describe(sweep.runs, setup.cache, device)
             surveys.append(known.get(sweep.label) or survey(sweep, described))
             verdicts.append(verdict(surveys[-1]))
             examples = setup.examples(sweep, described)
@@ -73,12 +74,12 @@ def analyse(
         learnt = criterion.establish(setup, surveys, entries, phases, notes)
 
     separates = any(found.measures[0] == "density contrast" for each in surveys for found in each.changes)
-    compared = empirical.built_in(settings, sweeps[0].runs[0].dim, separates, kind)
-    evaluations = [_evaluate(measure, sweeps, entries, notes, kind) for measure in compared]
+    compared = empirical.built_in(settings, sweeps[0].runs[0].dim, separates, device)
+    evaluations = [_evaluate(measure, sweeps, entries, notes, device) for measure in compared]
     if crossing:
-        maps, snapshots = regions.draw_up(surveys + crossing, [along, crossing[0].sweep.along], kind)
+        maps, snapshots = regions.draw_up(surveys + crossing, [along, crossing[0].sweep.along], device)
     else:
-        maps, snapshots = [], pictures.snapshots(surveys, phases, kind)
+        maps, snapshots = [], pictures.snapshots(surveys, phases, device)
     melting = Melting(
         along=along,
         across=other_axis(sweeps),
@@ -98,7 +99,10 @@ def analyse(
         snapshots=snapshots,
         feature_maps=excitations,
         structure=[
-            point for each in sweeps if settings.structure for point in pictures.static_structure(each, kind)
+            point
+            for each in sweeps
+            if settings.structure
+            for point in pictures.static_structure(each, device)
         ],
         paper=paper.line() if _are_the_papers(sweeps) else None,
     )

@@ -19,7 +19,7 @@ from mlrun.learners import networks, ranks, training
 from mlrun.learners.networks import Design
 from mlrun.phases.sweeps import MOST_FOLDS, Sweep
 from mlrun.representations import coordinates, images, invariants
-from mlrun.representations.examples import Examples, Table
+from mlrun.representations.examples import Examples, ExampleTable
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Setup:
             return self.images(sweep.runs)
         values, run, frame = invariants.sampled_rows(described)
         centre, spread = invariants.standard_scale(values)
-        return Table((values - centre) / spread, run, frame, self.device)
+        return ExampleTable((values - centre) / spread, run, frame, self.device)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def _activity(folder: Path, device: str) -> Colouring:
         particles.need_tracks(model, run)
         first = max(0, frame + 1 - model.features.frames)
         window = [detections_in(run, k) for k in range(first, min(first + model.features.frames, run.frames))]
-        found = particles.verdicts(model, fractions.get(run.name), device, run.name, window, run.periodic)
+        found = particles.answers_for(model, fractions.get(run.name), device, run.name, window, run.periodic)
         _explain(told, run, frame, found.objections.get(frame))
         if found.sample:
             fractions[run.name] = found.sample.assumed

@@ -93,14 +93,14 @@ def need_tracks(model: Classifier, run: Run) -> None:
         raise InputError(f"A pseudo-static model follows particles, and those of {run.name} have no ids.")
 
 
-def verdicts(
+def answers_for(
     model: Classifier,
     active_fraction: float | None,
     device: str,
     name: str,
     frames: list[Detections],
     periodic: bool | tuple[bool, ...],
-) -> scoring.Verdicts:
+) -> scoring.ParticleAnswers:
     if len(frames) < model.features.frames:
         raise InputError(
             f"This pseudo-static model needs {model.features.frames} frames, and {name} gives {len(frames)}. "
@@ -121,7 +121,7 @@ def _score(
     origin: np.ndarray | float,
     periodic: bool | tuple[bool, ...],
 ) -> _Scored:
-    found = verdicts(model, active_fraction, device, name, frames, periodic)
+    found = answers_for(model, active_fraction, device, name, frames, periodic)
     positions = np.concatenate([frame.positions for frame in frames]) + origin
     columns = {
         "frame": np.repeat([frame.number for frame in frames], [len(frame.track) for frame in frames]),

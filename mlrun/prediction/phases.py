@@ -16,7 +16,7 @@ from mlrun.prediction.inputs import Request
 Columns = dict[str, np.ndarray]
 
 
-def load(folder: Path, device: str, by_particle: bool) -> criterion.Classifier:
+def load(folder: Path, device: str, by_particle: bool) -> criterion.SavedCriterion:
     model = criterion.load(folder, device)
     if by_particle and model.card.image is not None:
         raise InputError(

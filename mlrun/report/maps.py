@@ -11,7 +11,7 @@ from hpcsim.views.names import quantity
 from hpcsim.views.panels import Panel
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import INK, PALETTE
-from mlrun.results.maps import Line, Map, Point
+from mlrun.results.maps import BorderLine, Map, Point
 from mlrun.results.melting import Melting
 
 _CAPTION = (
@@ -40,7 +40,7 @@ def _shade(panel: Panel, polygons: Sequence[Sequence[Point]], color: str, alpha:
         panel.axes.add_patch(PathPatch(shape, facecolor=color, alpha=alpha, lw=0))
 
 
-def _draw_line(panel: Panel, line: Line, color: str) -> None:
+def _draw_line(panel: Panel, line: BorderLine, color: str) -> None:
     _shade(panel, line.area, color, 0.13)
     pairs = [pair for path in line.paths for pair in itertools.pairwise(path)]
     _shade(panel, [[*one.band, *other.band[::-1]] for one, other in pairs], color, 0.3)

@@ -12,7 +12,7 @@ from hpcsim.views.panels import Panel, floats
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import GREY, INK, PALETTE, ramp
 from mlrun.papers import mixture as paper
-from mlrun.results.mixture import Accuracy, Mixture, Place, Tested
+from mlrun.results.mixture import Accuracy, Mixture, OfSetting, SettingScores
 
 AXES = {key: quantity(key) for key in ("f", "active_fraction")}
 _SHORT = {"f": "f", "active_fraction": "fraction"}
@@ -22,14 +22,14 @@ _FEATURE_SETS = {
     "voronoi, neural network": "Voronoi, neural network",
     "neighborhood": "neighbourhood",
 }
-Row = TypeVar("Row", bound=Place)
+Row = TypeVar("Row", bound=OfSetting)
 
 
 def voronoi_rows(mixture: Mixture) -> list[Accuracy]:
     return [row for row in mixture.accuracy if row.features == "voronoi"]
 
 
-def name_of(mixture: Mixture, row: Place, without: Sequence[str] = ()) -> str:
+def name_of(mixture: Mixture, row: OfSetting, without: Sequence[str] = ()) -> str:
     """A setting in few characters, for legends and axes."""
     values = {name: getattr(row, axis) for axis, name in _SHORT.items() if axis not in without}
     parts = [f"{name} = {value:g}" for name, value in values.items() if value is not None]
@@ -42,7 +42,7 @@ def _placed(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row.f is not None]
 
 
-def _values(rows: Iterable[Place], axis: str) -> list[float]:
+def _values(rows: Iterable[OfSetting], axis: str) -> list[float]:
     return sorted({getattr(row, axis) for row in rows})
 
 
@@ -52,13 +52,13 @@ def _lines(rows: Iterable[Row], axis: str) -> dict[tuple[str, float], list[Row]]
     return grouped(rows, lambda row: (row.variant, getattr(row, other)))
 
 
-def _curve(panel: Panel, series: str, rows: Sequence[Tested], axis: str, **style: Any) -> None:
+def _curve(panel: Panel, series: str, rows: Sequence[SettingScores], axis: str, **style: Any) -> None:
     points = sorted(((getattr(row, axis), row.accuracy, row.error) for row in rows), key=lambda p: p[0])
     x, y, error = zip(*points, strict=True)
     panel.line(series, x, y, error, **{"marker": "o", **style})
 
 
-def _finish(panel: Panel, mixture: Mixture, rows: Sequence[Tested], key: str) -> None:
+def _finish(panel: Panel, mixture: Mixture, rows: Sequence[SettingScores], key: str) -> None:
     panel.level("chance", 0.5)
     if paper.is_its_model(mixture):
         panel.level(f"published boundary, {paper.BOUNDARY}", paper.BOUNDARY, color=INK, ls=":")
@@ -159,13 +159,13 @@ def accuracy_map(mixture: Mixture) -> Plot | None:
     return plot
 
 
-def _place(row: Place) -> tuple[str, float, float]:
+def _place(row: OfSetting) -> tuple[str, float, float]:
     return row.variant, row.f or 0, row.active_fraction
 
 
 def feature_sets(mixture: Mixture) -> Plot | None:
     """Also the picture of a study with one setting."""
-    named: list[tuple[str, Tested]] = [(row.features, row) for row in mixture.accuracy]
+    named: list[tuple[str, SettingScores]] = [(row.features, row) for row in mixture.accuracy]
     named += [("voronoi, neural network", row) for row in mixture.baseline]
     settings = grouped(named, lambda pair: pair[1].setting)
     settings = {k: pairs for k, pairs in settings.items() if len(pairs) > 1} or settings
@@ -220,7 +220,7 @@ def pseudo_static(mixture: Mixture) -> Plot | None:
         columns=2 if len(panels) == 4 else 3,
     )
 
-    def name(row: Place) -> str:
+    def name(row: OfSetting) -> str:
         return name_of(mixture, row, without=[] if len(panels) == 1 else ["active_fraction", "variant"])
 
     ordered = sorted(mixture.pseudo_static, key=lambda row: row.f or 0)

@@ -16,7 +16,7 @@ from hpcsim.measuring.cache import digest
 
 
 @dataclass(frozen=True)
-class Batch:
+class Minibatch:
     """This rank's share, which may be empty, of a batch of `size` rows."""
 
     inputs: torch.Tensor
@@ -39,11 +39,11 @@ class Examples(Protocol):
 
     def batches(
         self, rows: np.ndarray, size: int, seed: Sequence[int], skip: int = 0
-    ) -> Iterator[Iterator[Batch]]:
+    ) -> Iterator[Iterator[Minibatch]]:
         """One shuffled pass over these rows, page by page, leaving out the first `skip` pages."""
 
 
-class Table:
+class ExampleTable:
     """Rows of numbers, few enough for every rank to hold them all."""
 
     pages = 1
@@ -58,13 +58,13 @@ class Table:
 
     def batches(
         self, rows: np.ndarray, size: int, seed: Sequence[int], skip: int = 0
-    ) -> Iterator[Iterator[Batch]]:
+    ) -> Iterator[Iterator[Minibatch]]:
         if not skip:
             yield self._cut(np.random.default_rng(seed).permutation(rows), size)
 
-    def _cut(self, rows: np.ndarray, size: int) -> Iterator[Batch]:
+    def _cut(self, rows: np.ndarray, size: int) -> Iterator[Minibatch]:
         world, count = parallel.world(), math.ceil(len(rows) / size)
         mine = slice(world.rank, None, world.size)
         values, run = (torch.from_numpy(array[rows]).to(self.device) for array in (self.values, self.run))
         for inputs, runs in zip(values.tensor_split(count), run.tensor_split(count), strict=True):
-            yield Batch(inputs[mine], runs[mine], len(runs))
+            yield Minibatch(inputs[mine], runs[mine], len(runs))

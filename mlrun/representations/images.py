@@ -20,7 +20,7 @@ from hpcsim.measuring.cache import digest
 from hpcsim.trajectory import Run
 from mlrun.representations import coordinates
 from mlrun.representations.coordinates import Coordinates, Preloaded
-from mlrun.representations.examples import Batch
+from mlrun.representations.examples import Minibatch
 
 RECIPE = "particles per pixel minus their mean, with the box stretched onto a square"
 PAGE_BYTES = 256 << 20
@@ -77,7 +77,7 @@ class Images:
 
     def batches(
         self, rows: np.ndarray, size: int, seed: Sequence[int], skip: int = 0
-    ) -> Iterator[Iterator[Batch]]:
+    ) -> Iterator[Iterator[Minibatch]]:
         selected = np.zeros(len(self.run), bool)
         selected[rows] = True
         order = np.random.default_rng(seed).permutation(self.pages).tolist()[skip:]
@@ -149,7 +149,7 @@ class Images:
         selected: np.ndarray,
         size: int,
         random: np.random.Generator,
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Minibatch]:
         """Shuffle a page into equal batches. Everything goes to the device first, so no step waits for it."""
         run, frame, mine = self._rows(index)
         rows = random.permutation(np.flatnonzero(selected[self._first_rows[run] + frame]))
@@ -163,6 +163,6 @@ class Images:
             for array in (rows - mine.start, run[rows], shifts)
         ]
         for share, local, runs, shift in zip(shares, *pieces, strict=True):
-            yield Batch(
+            yield Minibatch(
                 render(page.positions[local], page.counts[local], shift, self.pixels), runs, len(share)
             )

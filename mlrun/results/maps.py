@@ -19,7 +19,7 @@ class LinePoint(Value):
     state: State
 
 
-class Line(Value):
+class BorderLine(Value):
     measure: str
     level: float
     paths: list[list[LinePoint]]
@@ -36,5 +36,5 @@ class Region(Value):
 class Map(OfSweep):
     along: tuple[str, str]
     logarithmic: list[bool]
-    lines: list[Line]
+    lines: list[BorderLine]
     regions: list[Region]

@@ -9,7 +9,7 @@ from mlrun.results.values import Numbers, Value, Where
 SplitBy = Literal["runs", "particles"]
 
 
-class Place(Value):
+class OfSetting(Value):
     """Where a result lies on the map of force and active fraction."""
 
     setting: int
@@ -19,11 +19,11 @@ class Place(Value):
     """The other parameters, where they differ from most settings'."""
 
 
-class NamedPlace(Place):
+class NamedSetting(OfSetting):
     label: str
 
 
-class SettingData(NamedPlace):
+class SettingData(NamedSetting):
     """The runs that share all their parameters."""
 
     params: Where
@@ -53,11 +53,11 @@ class Scores(Value):
     rows: int
 
 
-class Tested(Scores, Place):
+class SettingScores(Scores, OfSetting):
     """Scores at one setting."""
 
 
-class Accuracy(Tested):
+class Accuracy(SettingScores):
     features: str
     frames: int
     split: SplitBy
@@ -70,18 +70,18 @@ class Accuracy(Tested):
         return f"{self.features}, {self.frames} frames" if self.frames > 1 else self.features
 
 
-class Transfer(Tested):
-    trained_on: NamedPlace
+class Transfer(SettingScores):
+    trained_on: NamedSetting
 
 
-class Baseline(Tested):
+class Baseline(SettingScores):
     """The network's scores."""
 
     trees: float
     """The trees' accuracy on the same rows."""
 
 
-class Gain(Place):
+class Gain(OfSetting):
     """A richer set's accuracy less that of the Voronoi features, on the same rows."""
 
     features: str
@@ -90,7 +90,7 @@ class Gain(Place):
     wins: bool
 
 
-class Displacements(NamedPlace):
+class Displacements(NamedSetting):
     """The mean squared displacement of each kind."""
 
     time: list[float]

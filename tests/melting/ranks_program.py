@@ -14,7 +14,7 @@ from mlrun import phases
 from mlrun.learners import ranks, rehearsal, training
 from mlrun.learners.networks import Design
 from mlrun.representations import images
-from mlrun.representations.examples import Table
+from mlrun.representations.examples import ExampleTable
 
 CPU = torch.device("cpu")
 
@@ -54,7 +54,7 @@ def outcome():
     both = sweep([gas] * 2 + [crystal] * 3, frames=12)
     values = np.random.default_rng(1).normal(size=(101, 5)).astype(np.float32)
     return {
-        "particles": weights_after(Table(values, np.arange(101) // 26, np.zeros(101), CPU), 10, 2),
+        "particles": weights_after(ExampleTable(values, np.arange(101) // 26, np.zeros(101), CPU), 10, 2),
         "transitions": [found.model_dump_json() for found in phases.learn(both, settings()).transitions],
         "rehearsed": [rehearsal.network_step("cpu"), rehearsal.tree_exchange()],
         "trained": trained,

@@ -9,12 +9,12 @@ import torch
 from hpcsim import backends
 from hpcsim.errors import DeviceError
 from mlrun.learners import addresses, ranks
-from mlrun.learners.ranks import Card
+from mlrun.learners.ranks import Gpu
 
 
 def node(name, named="127.0.1.1", wanted=None, **interfaces):
     everything = {"lo": "127.0.0.1/8", "docker0": "172.17.0.1/16", **interfaces}
-    return addresses.Node(name, {k: IPv4Interface(v) for k, v in everything.items()}, named, wanted)
+    return addresses.Host(name, {k: IPv4Interface(v) for k, v in everything.items()}, named, wanted)
 
 
 def test_nodes_named_for_loopback_meet_on_the_network_that_they_share():
@@ -44,7 +44,7 @@ def test_nodes_that_cannot_meet_are_refused(wanted):
     ],
 )
 def test_nccl_is_used_only_where_it_works(cards, obstacle):
-    found = ranks.obstacle_to_nccl([Card(*card[:3], frozenset(card[3])) for card in cards])
+    found = ranks.obstacle_to_nccl([Gpu(*card[:3], frozenset(card[3])) for card in cards])
     assert obstacle in found if obstacle else found is None
 
 

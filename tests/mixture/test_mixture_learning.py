@@ -23,7 +23,7 @@ from mlrun import activity as mixture
 from mlrun import report, results
 from mlrun.activity import motion, splitting
 from mlrun.activity.extraction import Rows
-from mlrun.activity.metrics import Answers
+from mlrun.activity.metrics import HeldOutAnswers
 from mlrun.activity.settings import Setting
 from mlrun.data import stopping
 from mlrun.learners.trees import validation
@@ -124,7 +124,9 @@ def test_folds_keep_runs_or_particles_apart(runs, most, actives):
 def test_precision_is_given_at_the_true_base_rate():
     index = np.arange(200)
     active, wrong = index < 100, index % 20 == 0
-    scores = Answers(rows_of(active, index % 3, index), index % 3, (active != wrong) * 1.0).scores(0.008)
+    scores = HeldOutAnswers(rows_of(active, index % 3, index), index % 3, (active != wrong) * 1.0).scores(
+        0.008
+    )
     assert scores.accuracy == scores.sensitivity == scores.specificity == pytest.approx(0.95)
     assert scores.precision == pytest.approx(0.133, abs=5e-4)
 
@@ -132,14 +134,16 @@ def test_precision_is_given_at_the_true_base_rate():
 def test_a_perfect_score_on_few_particles_promises_little():
     index = np.arange(64)
     active = index < 32
-    scores = Answers(rows_of(active, index % 4, index), index % 4, active * 1.0).scores(0.008)
+    scores = HeldOutAnswers(rows_of(active, index % 4, index), index % 4, active * 1.0).scores(0.008)
     assert scores.accuracy == 1 and scores.error > 0.01 and scores.precision < 0.25
 
 
 def test_seven_right_of_ten():
     index = np.arange(10)
     active = index % 2 == 0
-    scores = Answers(rows_of(active, index % 3, index), index % 3, (active == (index < 7)) * 1.0).scores(0.5)
+    scores = HeldOutAnswers(
+        rows_of(active, index % 3, index), index % 3, (active == (index < 7)) * 1.0
+    ).scores(0.5)
     assert (scores.accuracy, scores.rows) == (pytest.approx(0.7), 10)
 
 
@@ -149,7 +153,7 @@ def test_the_error_matches_the_scatter_when_rows_repeat():
     rows = rows_of(particle < 20, run, particle)
     for _ in range(300):
         right = np.repeat(rng.random(160) < 0.8, 10)
-        scores = Answers(rows, run, (rows.active == right) * 1.0).scores(0.5)
+        scores = HeldOutAnswers(rows, run, (rows.active == right) * 1.0).scores(0.5)
         found.append((scores.accuracy, scores.error))
     accuracy, error = np.transpose(found)
     assert 0.9 < error.mean() / accuracy.std() < 1.35  # The larger of two estimates errs on the safe side.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from hpcsim.errors import require
-from mlrun.phases.criterion.saved import Answers, Card, Classifier, read
+from mlrun.phases.criterion.saved import Answers, Card, SavedCriterion, read
 
-__all__ = ["Answers", "Card", "Classifier", "load"]
+__all__ = ["Answers", "Card", "SavedCriterion", "load"]
 
 
-def load(folder: Path, device: str = "auto") -> Classifier:
+def load(folder: Path, device: str = "auto") -> SavedCriterion:
     """A saved criterion of either kind. Only numbers and JSON are read."""
     card, weights = read(folder)
     if card.image is None:

@@ -23,7 +23,7 @@ from mlrun.phases.criterion import image, order, saved
 from mlrun.phases.sweeps import Sweep
 from mlrun.phases.validation import Setup
 from mlrun.representations import images, invariants
-from mlrun.representations.examples import Examples, Table
+from mlrun.representations.examples import Examples, ExampleTable
 from mlrun.results.melting import Confusion, Criterion, CriterionCurve
 from mlrun.results.values import Value
 
@@ -160,19 +160,21 @@ def _on_invariants(setup: Setup, runs: Sequence[Run], high: np.ndarray) -> _Trai
     domain = order.OrderDomain.of(runs[0].dim, described, high)
     values, run, frame = invariants.sampled_rows(described)
     lesson = _lesson(
-        setup, runs, Table(domain.standardise(values)[0], run, frame, setup.device), high[:, None]
+        setup, runs, ExampleTable(domain.standardise(values)[0], run, frame, setup.device), high[:, None]
     )
     weights = _weights(setup, lesson)
 
-    def frame_means(each: invariants.Description) -> np.ndarray:
+    def mean_probability(each: invariants.Description) -> np.ndarray:
         return order.particle_probability(weights, domain.standardise(each.sample)[0]).mean(axis=1)
 
-    means = [frame_means(each) for each in described]
+    means = [mean_probability(each) for each in described]
     weights["frame"] = order.calibrate(np.concatenate(means), np.repeat(high, [len(mean) for mean in means]))
 
     def confidence(sweep: Sweep) -> np.ndarray:
         described = invariants.describe(sweep.runs, setup.cache, setup.device.type)
-        upper = np.array([order.frame_probability(weights, frame_means(each)).mean() for each in described])
+        upper = np.array(
+            [order.frame_probability(weights, mean_probability(each)).mean() for each in described]
+        )
         return np.column_stack([1 - upper, upper])
 
     return _Trained(lesson.design, domain, lesson.key, weights, confidence)

@@ -52,7 +52,7 @@ class Answers:
     edge: np.ndarray | None = None  # (frames, N): absent, or at the rim of the field
 
 
-class Classifier(Protocol):
+class SavedCriterion(Protocol):
     @property
     def card(self) -> Card: ...
 

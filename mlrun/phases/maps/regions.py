@@ -13,7 +13,7 @@ from mlrun.phases.change import ORDERED, Survey
 from mlrun.phases.maps.borders import Border, Passage, borders
 from mlrun.phases.maps.mesh import Mesh, Track, meshes
 from mlrun.representations.invariants import BOND_ORDER
-from mlrun.results.maps import Line, LinePoint, Map, Region, State
+from mlrun.results.maps import BorderLine, LinePoint, Map, Region, State
 from mlrun.results.melting import Snapshot
 
 _ADJECTIVES = {"density contrast": "separated", "clustering": "clustered", "mixing": "mixed"}
@@ -69,12 +69,12 @@ def _regions(mesh: Mesh, found: Sequence[Border]) -> Iterator[tuple[Region, _Sit
         yield Region(name=name, high=list(sides), points=sorted(points), typical=typical.point), typical
 
 
-def _line(border: Border) -> Line:
+def _line(border: Border) -> BorderLine:
     paths = [
         [LinePoint(point=passage.point, band=passage.band, state=_state(passage)) for passage in path]
         for path in border.paths
     ]
-    return Line(measure=border.measure, level=border.level, paths=paths, area=border.area)
+    return BorderLine(measure=border.measure, level=border.level, paths=paths, area=border.area)
 
 
 def _state(passage: Passage) -> State:
