@@ -13,13 +13,14 @@ from hpcsim.trajectory import Run
 from mlrun.data.sharing import for_each, say
 from mlrun.learners import ranks
 from mlrun.papers import melting as paper
-from mlrun.phases import change, confusion, empirical, evaluation, pictures, probe, sizes, starts, wording
+from mlrun.phases import change, confusion, empirical, evaluation, pictures, probe, sizes, starts
+from mlrun.phases.account import account
 from mlrun.phases.criterion import learning as criterion
 from mlrun.phases.maps import regions
 from mlrun.phases.sweeps import Sweep, crossing_sweeps, other_axis, usable_sweeps
 from mlrun.phases.validation import Setup
 from mlrun.phases.verdict import verdict
-from mlrun.representations import images, invariants
+from mlrun.representations import invariants
 from mlrun.results.melting import Confusion, Evaluation, Melting
 
 
@@ -106,7 +107,7 @@ def analyse(
         ],
         paper=paper.line() if _are_the_papers(sweeps) else None,
     )
-    return melting.model_copy(update={"method": wording.method(melting, images.RECIPE)})
+    return melting.model_copy(update={"method": account(melting)})
 
 
 def _are_the_papers(sweeps: Sequence[Sweep]) -> bool:

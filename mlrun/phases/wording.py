@@ -1,4 +1,4 @@
-"""Results in words: lines for the terminal, and the report's account of the method."""
+"""Results in words, for the terminal and the report."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mlrun.phases import peaks, steps
 from mlrun.results.maps import Map
 from mlrun.results.melting import (
     CriterionCurve,
@@ -117,51 +116,3 @@ def ranking(evaluations: Sequence[Evaluation]) -> list[str]:
 
 def _published(paper: Published | None) -> str:
     return f"  [paper: {paper.value:g}]" if paper else ""
-
-
-def method(melting: Melting, recipe: str) -> list[str]:
-    """How these results were obtained. `recipe` says how images are drawn."""
-    first = melting.confusion[0]
-    network = first.network
-    kind = "AlexNet with dropout" if network["name"] == "alexnet" else "A dense network"
-    per_split = melting.settings["training"] == "per-split"
-    held_out = {
-        "replicas": "Each replica was held out in turn, so nothing is tested on a training run.",
-        "time blocks": "With one run at a point, blocks of time were held out in turn, with a gap on each "
-        "side. These are not independent runs, so slow motion can flatter the accuracy.",
-    }
-    reads = "Confusion was learnt from single particles' invariants."
-    if melting.reads_images:
-        reads = (
-            f"For confusion each frame became an image of {network['pixels']} x {network['pixels']} pixels "
-            f"({recipe}), at a new random periodic shift every time. Its transition is a middle peak at "
-            f"which order changes too, and that stands {peaks.LEAST_HEIGHT:g} grid points' worth of accuracy "
-            f"and {peaks.STANDARD_ERRORS:g} standard errors above its valleys, the majority baseline, and "
-            "what the grid's spacing explains. Its error is the spread of the folds' peaks, and at least "
-            "half a step."
-        )
-    sentences = [
-        "Each particle was described by numbers that do not depend on orientation, units or the box. A "
-        f"transition is a large step in one of their means, at least {steps.STEEPER:g} times as steep as "
-        "on either side and beyond the scatter of whole runs. It lies where the step is steepest. Its 95% "
-        "interval allows for that scatter and for the spacing of the grid.",
-        reads,
-        f"{kind} (hidden layers {', '.join(map(str, network['hidden']))}) was trained "
-        f"{'once' if per_split else 'with a head'} for each trial split: binary cross-entropy, Adam at "
-        f"{network['learning_rate']:g}, batches of {network['batch']}, {network['epochs']} epochs "
-        f"({first.label}).",
-        *(held_out[name] for name in dict.fromkeys(entry.held_out for entry in melting.confusion)),
-    ]
-    if melting.criterion:
-        sentences.append(
-            "The criterion was trained on runs labelled by those transitions. Its transition is where the "
-            "mean confidences in the two phases cross."
-        )
-    if melting.evaluation:
-        sentences.append(
-            "An empirical criterion's score is confusion's accuracy at the split that it predicts, averaged "
-            "over sweeps other than unseen ones. The ends of a W score as its valleys do."
-        )
-    if melting.probe:
-        sentences.append("The probe is the accuracy of telling apart the two ends of a narrow interval.")
-    return sentences
