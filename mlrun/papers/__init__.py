@@ -1,1 +1,1 @@
-"""What the two papers published, to show beside our results. Nothing that finds an answer reads it."""
+"""What the two papers published, to show beside our results, and the defaults that follow their choices."""

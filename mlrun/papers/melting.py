@@ -12,6 +12,17 @@ CITATION = (
 )
 EQUILIBRIUM_THRESHOLDS = {"diffusion": 0.086, "psi6": 0.45}
 BEST_THRESHOLDS = {"diffusion": 0.025, "psi6": 0.6}
+FIGURES = {
+    "phase-diagram": "figure 1b",
+    "confusion": "figure 2b",
+    "criterion": "figure 4",
+    "finite-size": "figure 6a",
+    "feature-maps": "figures 6b and 6c",
+    "probe": "figure 6d",
+    "evaluation-diffusion": "figure 3",
+    "evaluation-psi6": "figure 5",
+}
+"""Its counterparts of our figures."""
 _LINE = {  # f -> Gamma, its error and its method
     0: (225, 5, "confusion"),
     2: (265, 5, "confusion"),
@@ -47,3 +58,10 @@ def published(run: Run, along: str) -> Published | None:
 def line() -> PublishedLine:
     points = [PublishedPoint(f=f, gamma=g, error=error, method=how) for f, (g, error, how) in _LINE.items()]
     return PublishedLine(citation=CITATION, points=points)
+
+
+def captioned(figure: str, caption: str) -> str:
+    """The caption of one of our figures, with its counterpart if it has one."""
+    return (
+        f"{caption} Counterpart of the melting paper's {FIGURES[figure]}." if figure in FIGURES else caption
+    )

@@ -81,9 +81,12 @@ def phase_diagram(melting: Melting) -> Plot | None:
     plot = Plot(
         "melting-phase-diagram",
         "Phase diagram",
-        "The transitions; those of the learned criterion where it was never trained; and those of each "
-        "measured quantity at its best threshold (dashed: at its conventional one). Grey dots are the state "
-        "points. Counterpart of the melting paper's figure 1b.",
+        paper.captioned(
+            "phase-diagram",
+            "The transitions; those of the learned criterion where it was never trained; and those of each "
+            "measured quantity at its best threshold (dashed: at its conventional one). Grey dots are the "
+            "state points.",
+        ),
         panels=1 + compared,
         height=2.5,
     )

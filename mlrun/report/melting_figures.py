@@ -6,6 +6,7 @@ from hpcsim.views.page import measured, typeset
 from hpcsim.views.panels import Panel
 from hpcsim.views.plots import Plot, file_stem
 from hpcsim.views.style import BLUE, GREEN, GREY, INK, ORANGE, RED, ramp
+from mlrun.papers import melting as paper
 from mlrun.phases.wording import size_verdict
 from mlrun.results.melting import Confusion, CriterionCurve, Evaluation, Melting
 
@@ -37,9 +38,11 @@ def confusion(melting: Melting) -> Plot | None:
     plot = Plot(
         "melting-confusion",
         "Learning by confusion",
-        "Test accuracy when the data is labelled by a trial split. It tends to 1 at both ends because one "
-        "label dominates, as the majority baseline shows; the transition is the peak between. Counterpart of "
-        "the melting paper's figure 2b.",
+        paper.captioned(
+            "confusion",
+            "Test accuracy when the data is labelled by a trial split. It tends to 1 at both ends because "
+            "one label dominates, as the majority baseline shows; the transition is the peak between.",
+        ),
         len(entries),
         columns=2 if len(entries) == 4 else 3,
     )
@@ -64,9 +67,11 @@ def criterion(melting: Melting) -> Plot | None:
     plot = Plot(
         "melting-criterion",
         "The learned criterion",
-        "Mean confidence in each phase; the transition is where the two cross. "
-        + ("These sweeps were never trained on. " if unseen else "All these sweeps were trained on. ")
-        + "Counterpart of the melting paper's figure 4.",
+        paper.captioned(
+            "criterion",
+            "Mean confidence in each phase; the transition is where the two cross. "
+            + ("These sweeps were never trained on." if unseen else "All these sweeps were trained on."),
+        ),
         len(unseen or curves),
     )
     for curve in unseen or curves:
@@ -81,16 +86,16 @@ def criterion(melting: Melting) -> Plot | None:
 
 def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
     name, best, usual = quantity.name, quantity.best, quantity.conventional
-    counterpart = {"diffusion": " Counterpart of the melting paper's figure 3.",
-                   "psi6": " Counterpart of the melting paper's figure 5."}  # fmt: skip
     label = typeset(quantity.label)
     axis = names.quantity(name) if name in OBSERVABLES else label
     scored = "; and its score, the mean confusion accuracy at the crossings, against the threshold"
     plot = Plot(
         f"melting-evaluation-{file_stem(name)}",
         f"{names.heading(name) if name in OBSERVABLES else label}, with thresholds",
-        f"Its value along each sweep{scored if best else ''}. Crosses are interpolated linearly."
-        + counterpart.get(name, ""),
+        paper.captioned(
+            f"evaluation-{name}",
+            f"Its value along each sweep{scored if best else ''}. Crosses are interpolated linearly.",
+        ),
         panels=1 + bool(best and best.range),
     )
     panel = plot.panel("Along each sweep", names.quantity(melting.along), axis)
@@ -124,8 +129,9 @@ def finite_size(melting: Melting) -> Plot | None:
     plot = Plot(
         "melting-finite-size",
         "Finite size",
-        "Confusion curves at each number of particles, and the transitions they give. Counterpart of the "
-        "melting paper's figure 6a.",
+        paper.captioned(
+            "finite-size", "Confusion curves at each number of particles, and the transitions they give."
+        ),
         2 * len(melting.finite_size),
         columns=2,
     )
@@ -142,8 +148,8 @@ def finite_size(melting: Melting) -> Plot | None:
         n, values, errors = zip(*((size.n, size.value, size.error) for size in sizes), strict=True)
         panel.line("transition", n, values, errors, color=BLUE, marker="o", ms=5, ls="", label="")
         panel.axes.set_xticks(n)
-        for paper in [p for size in sizes if (p := melting.confusion[size.index].paper)][:1]:
-            panel.level("published", paper.value, color=INK, ls=":", lw=1.2)
+        if published := next(filter(None, (melting.confusion[size.index].paper for size in sizes)), None):
+            panel.level("published", published.value, color=INK, ls=":", lw=1.2)
         panel.axes.margins(0.15, 0.3)
     return plot
 
@@ -154,9 +160,11 @@ def probe(melting: Melting) -> Plot | None:
     plot = Plot(
         "melting-probe",
         "Probe for intermediate phases",
-        "Accuracy in telling the frames just below each value from those just above it. Every transition "
-        "gives a peak, so an intermediate phase wider than the resolution gives two. Counterpart of the "
-        "melting paper's figure 6d.",
+        paper.captioned(
+            "probe",
+            "Accuracy in telling the frames just below each value from those just above it. Every "
+            "transition gives a peak, so an intermediate phase wider than the resolution gives two.",
+        ),
         len(melting.probe),
     )
     for entry in melting.probe:

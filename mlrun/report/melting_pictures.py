@@ -7,6 +7,7 @@ from hpcsim.views.page import grouped
 from hpcsim.views.panels import floats
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import colour_scale
+from mlrun.papers import melting as paper
 from mlrun.results.melting import FeatureMap, Melting, Snapshot
 
 
@@ -43,8 +44,10 @@ def feature_maps(melting: Melting) -> Plot | None:
     plot = Plot(
         "melting-feature-maps",
         "What the convolutional network sees",
-        "Mean excitation of its first three layers at both ends of the sweep; lighter is higher. Counterpart "
-        "of the melting paper's figures 6b and 6c.",
+        paper.captioned(
+            "feature-maps",
+            "Mean excitation of its first three layers at both ends of the sweep; lighter is higher.",
+        ),
         len(maps),
         pictures=True,
     )
