@@ -82,7 +82,8 @@ class Conditions:
         """The best point up to `high`, given the scatter that the statistics have at `fraction`."""
         shares = [np.interp(fraction, self.levels, one) for one in np.eye(len(self.levels))]
         whiten = np.linalg.inv(np.linalg.cholesky(np.tensordot(shares, self.scatter, 1) / sample.cells))
-        measured, held = sample.terms @ self.directions, int(hold_fraction)
+        measured = sample.terms @ self.directions
+        held = 1 if hold_fraction else 0  # how many coordinates stay as they are; the fraction is the first
         steps, high = _STEP * np.eye(len(start))[held:], np.broadcast_to(high, len(start))
 
         def residuals(free: np.ndarray, step: np.ndarray | float = 0.0) -> np.ndarray:

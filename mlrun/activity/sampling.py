@@ -35,9 +35,8 @@ def balanced(run: Run, types: np.ndarray, window: int, pairs: int, rng: np.rando
     frames, particles = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     if len(starts) and (each := min(int(matched(active, types).sum()), pairs)):
         each = min(each, max(_PAIRS_PER_FRAME, math.ceil(pairs / len(starts))))
-        for start in starts[
-            np.linspace(0, len(starts) - 1, min(len(starts), pairs // each)).round().astype(int)
-        ]:
+        evenly = np.linspace(0, len(starts) - 1, min(len(starts), pairs // each)).round().astype(int)
+        for start in starts[evenly]:
             seen = present(run, start, window)
             available = matched(active[seen], types[seen])
             counts = rng.multivariate_hypergeometric(available, min(each, available.sum()))

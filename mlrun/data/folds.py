@@ -29,10 +29,12 @@ def by_units(unit: np.ndarray, shares: int, validate: bool = False) -> list[Fold
 
     With `validate`, a few units of the next share are kept from training too.
     """
-    few = validate & (unit // shares < max(1, (unit.max() + 1) // _VALIDATION_SHARE))
+    validating = max(1, (unit.max() + 1) // _VALIDATION_SHARE) if validate else 0  # units, at most
+    place_in_share, share = np.divmod(unit, shares)
     folds = []
     for turn in range(shares):
-        test, stop = unit % shares == turn, few & (unit % shares == (turn + 1) % shares)
+        test = share == turn
+        stop = (share == (turn + 1) % shares) & (place_in_share < validating)
         folds.append(Fold(*map(np.flatnonzero, (~test & ~stop, stop, test))))
     return folds
 

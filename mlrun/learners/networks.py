@@ -74,7 +74,9 @@ def image_side(settings: MeltingSettings, particles: int) -> int:
 def _dense(inputs: int, hidden: tuple[int, ...], heads: int, dropout: bool) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for before, after in itertools.pairwise((inputs, *hidden)):
-        layers += [*([nn.Dropout(0.5)] if dropout else []), nn.Linear(before, after), nn.ReLU()]
+        if dropout:
+            layers.append(nn.Dropout(0.5))
+        layers += [nn.Linear(before, after), nn.ReLU()]
     return [*layers, nn.Linear(hidden[-1], heads)]
 
 

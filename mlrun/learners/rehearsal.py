@@ -48,7 +48,8 @@ def tree_exchange() -> str:
 
     world = parallel.world()
     x, y = np.array([[0.0], [1.0]]), np.array([False, True])
-    mine = np.arange(_ROWS) % 2 * (world.rank == world.size - 1)  # Only the last rank has class 1.
+    classes = 2 if world.rank == world.size - 1 else 1  # Only the last rank has class 1.
+    mine = np.arange(_ROWS) % classes
     trees = fit(x[mine], y[mine], (x, y), Recipe(trees=20, leaves=2, learning_rate=0.5), world)
     learnt = np.array_equal(trees.probability(x) > 0.5, y)
     wrong = "LightGBM's ranks did not learn from each other's rows. Install LightGBM 4.6 or later from PyPI."

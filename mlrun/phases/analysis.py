@@ -81,6 +81,7 @@ def analyse(
         maps, snapshots = regions.draw_up(surveys + crossing, [along, crossing[0].sweep.along], device)
     else:
         maps, snapshots = [], pictures.snapshots(surveys, phases, device)
+    with_structure = sweeps if settings.structure else []
     melting = Melting(
         along=along,
         across=other_axis(sweeps),
@@ -99,12 +100,7 @@ def analyse(
         finite_size=sizes.compare(entries),
         snapshots=snapshots,
         feature_maps=excitations,
-        structure=[
-            point
-            for each in sweeps
-            if settings.structure
-            for point in pictures.static_structure(each, device)
-        ],
+        structure=[point for each in with_structure for point in pictures.static_structure(each, device)],
         paper=paper.line() if _are_the_papers(sweeps) else None,
     )
     return melting.model_copy(update={"method": account(melting)})

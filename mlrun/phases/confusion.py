@@ -137,10 +137,8 @@ def _from_images(survey: Survey, tested: Sequence[Tested]) -> _Reading:
     if real and 2 * len(values) > len(tested):
         value, half_step = float(splits[real[0]]), np.diff(points)[real[0]] / 2
         error = float(max(np.sqrt(np.mean((values - value) ** 2)), half_step))
-        summary, suggest = (
-            f"{sweep.along} = {value:g} +- {error:.3g}",
-            between(points, value - error, value + error),
-        )
+        summary = f"{sweep.along} = {value:g} +- {error:.3g}"
+        suggest = between(points, value - error, value + error)
         return _Reading(value, error, summary, suggest, splits[real[1:]].tolist(), by_fold)
 
     reason, suggest = "the curve has no middle peak", []

@@ -28,10 +28,8 @@ def snapshots(surveys: Sequence[Survey], phases: Sequence[str], device: str) -> 
     shown, naming = [], naming_change(surveys)
     for number in np.unique(np.linspace(0, len(surveys) - 1, _MOST_SWEEPS).round().astype(int)):
         survey = surveys[number]
-        points, alike = (
-            survey.sweep.points,
-            [each for each in survey.changes if naming and each.resembles(naming)],
-        )
+        points = survey.sweep.points
+        alike = [each for each in survey.changes if naming and each.resembles(naming)]
         change = max(alike, key=lambda each: each.strength, default=survey.strongest)
         above = len(points) // 2 if change is None else int(np.searchsorted(points, change.place.value))
         for index in (0, above - 1, above, len(points) - 1):

@@ -108,10 +108,8 @@ def _test(sweep: Sweep, lesson: training.Lesson, rows: np.ndarray, network: nn.S
 
 def accuracy(sweep: Sweep, tested: Sequence[Tested], targets: np.ndarray) -> np.ndarray:
     """Each head's accuracy over these folds (equation 2), averaged over the points that it is to label."""
-    rows, votes = (
-        np.sum([fold.rows for fold in tested], axis=0),
-        np.sum([fold.votes for fold in tested], axis=0),
-    )
+    rows = np.sum([fold.rows for fold in tested], axis=0)
+    votes = np.sum([fold.votes for fold in tested], axis=0)
     with np.errstate(invalid="ignore"):
         high = sweep.total(votes) / sweep.total(rows)[:, None]
     return np.nanmean(1 - np.abs(targets - high), axis=0)

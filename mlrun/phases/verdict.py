@@ -27,10 +27,8 @@ def verdict(survey: Survey) -> Verdict:
         reason, advice, points = _elsewhere(survey)
         answer, summary = "none", f"no transition in this range: {reason}"
         if not any(points):  # The range ends at 0, and few parameters have a meaning beyond it.
-            advice, points = (
-                f"go below {sweep.along} = 0 if that has a meaning, or sweep another parameter",
-                [],
-            )
+            advice = f"go below {sweep.along} = 0 if that has a meaning, or sweep another parameter"
+            points = []
     spec = digits(np.abs(sweep.points).max(), np.diff(sweep.points).min() / 2, fewest=6)
     rounded = (round(point) if sweep.along == "n" else float(f"{point:{spec}}") for point in points)
     suggest = [point for point in dict.fromkeys(rounded) if point not in sweep.points]

@@ -56,7 +56,7 @@ def predict(
         from mlrun.prediction import phases
 
         found = phases.predict(folder, request, paths, particles, device)
-    notes = joining_note(request.runs()) if names_files(source) else []
+    notes = joining_note(request.runs) if names_files(source) else []
     return replace(found, summary=(*found.summary, *notes))
 
 

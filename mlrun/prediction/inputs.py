@@ -34,16 +34,13 @@ class Request:
 
     def table(self) -> TrackRun | None:
         """The input, if it is one table of detections. Its answers are then added to its own rows."""
-        first, *others = self.runs()
+        first, *others = self.runs
         if others or not names_files(self.source):
             return None
         return first if isinstance(first, TrackRun) and len(first.files) == 1 else None
 
-    def runs(self) -> list[Run]:
-        return self._runs
-
     @functools.cached_property
-    def _runs(self) -> list[Run]:
+    def runs(self) -> list[Run]:
         return runs_of(self.source, self.where, self.options, self.join)
 
     def chosen(self, count: int, default: str = ":") -> np.ndarray:

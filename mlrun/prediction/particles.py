@@ -51,7 +51,7 @@ def predict(
     else:
         default = f"-{model.features.frames}:" if request.is_dataset else ":"
         scored = []
-        for run in request.runs():
+        for run in request.runs:
             need_tracks(model, run)
             frames = [_frame_of_run(run, number) for number in request.chosen(run.frames, default)]
             scored.append(score(run.name, frames, getattr(run, "origin", 0.0), run.periodic))

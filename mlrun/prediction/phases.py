@@ -29,7 +29,7 @@ def predict(
     folder: Path, request: Request, paths: tuple[Path, Path] | None, by_particle: bool, device: str
 ) -> Prediction:
     model = load(folder, device, by_particle)
-    phase, runs = model.card.phases[1], request.runs()
+    phase, runs = model.card.phases[1], request.runs
     tables, lines = [], [f"Mean probability that a frame is {phase}:"]
     for run in runs:
         parts, probability, problems = [], [], []

@@ -87,10 +87,10 @@ def phase_diagram(melting: Melting) -> Plot | None:
             "measured quantity at its best threshold (dashed: at its conventional one). Grey dots are the "
             "state points.",
         ),
-        panels=1 + compared,
+        panels=2 if compared else 1,
         height=2.5,
     )
-    panel = plot.panel("Transitions" * compared, quantity(across), quantity(melting.along))
+    panel = plot.panel("Transitions" if compared else "", quantity(across), quantity(melting.along))
     for series, marks, style in methods:
         _draw(panel, across, series, marks, **style)
     for scored, color, marker in zip(melting.evaluation, PALETTE[2:], "x+12", strict=False):

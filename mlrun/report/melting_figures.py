@@ -96,7 +96,7 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
             f"evaluation-{name}",
             f"Its value along each sweep{scored if best else ''}. Crosses are interpolated linearly.",
         ),
-        panels=1 + bool(best and best.range),
+        panels=2 if best and best.range else 1,
     )
     panel = plot.panel("Along each sweep", names.quantity(melting.along), axis)
     for curve, color in zip(quantity.curves, ramp(len(quantity.curves)), strict=True):
@@ -108,7 +108,7 @@ def evaluation(melting: Melting, quantity: Evaluation) -> Plot:
             x = [crossing for transition in choice.transitions for crossing in transition.crossings]
             style = {"color": color, "marker": "x", "ms": 6, "ls": "", "label": ""}
             panel.line(f"crossings of the {series}", x, [choice.threshold] * len(x), **style)
-    panel.log("y" * quantity.log)  # The liquid's values would dwarf the thresholds.
+    panel.log("y" if quantity.log else "")  # The liquid's values would dwarf the thresholds.
     if best and best.range:
         panel = plot.panel("Score against threshold", "threshold", "score")
         panel.line("score", quantity.thresholds, quantity.scores, color=INK, label="")

@@ -86,11 +86,10 @@ def structure(melting: Melting) -> Plot | None:
         for x, y, x_name, y_name in kinds:
             panel = plot.panel(label, x_name, y_name)
             for entry in entries:
-                pairs = floats(
-                    [getattr(entry, x), getattr(entry, y)]
-                )  # A finite box leaves some bins of k empty.
+                pairs = floats([getattr(entry, x), getattr(entry, y)])
+                filled = ~np.isnan(pairs[1])  # A finite box leaves some bins of k empty.
                 style = {"color": shades.to_rgba(entry.value), "lw": 0.9, "label": ""}
-                panel.line(f"{along} = {entry.value:g}", *pairs[:, ~np.isnan(pairs[1])], **style)
+                panel.line(f"{along} = {entry.value:g}", *pairs[:, filled], **style)
             panel.log("y" if y == "s" else "")
         plot.colour_bar(shades, quantity(melting.along), row)
     return plot

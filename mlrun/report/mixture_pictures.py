@@ -66,11 +66,9 @@ def shap(mixture: Mixture) -> Plot | None:
         dots = panel.axes.scatter(
             values[k], y, 4, shade, cmap=PROBABILITY, vmin=0, vmax=1, lw=0, rasterized=True
         )
-        rank = (
-            f" [{paper.LEADING_FEATURES.index(name) + 1}]"
-            if compared and name in paper.LEADING_FEATURES
-            else ""
-        )
+        rank = ""
+        if compared and name in paper.LEADING_FEATURES:
+            rank = f" [{paper.LEADING_FEATURES.index(name) + 1}]"
         labels.append(feature_words(name) + rank)
     panel.axes.axvline(0, color=GREY, lw=0.8, zorder=0)
     panel.axes.set_yticks(range(len(labels)), labels)

@@ -84,11 +84,12 @@ class Images:
         with ThreadPoolExecutor(1) as reader:
             ahead: Future[Coordinates] | None = None
             for index, following in zip(order, [*order[1:], None], strict=False):
-                page = self._cache.get(index) or self._place(
-                    index, ahead.result() if ahead else self._read(index)
-                )
-                wanted = following is not None and following not in self._cache
-                ahead = reader.submit(self._read, following) if wanted and following is not None else None
+                page = self._cache.get(index)
+                if page is None:
+                    page = self._place(index, ahead.result() if ahead else self._read(index))
+                ahead = None
+                if following is not None and following not in self._cache:
+                    ahead = reader.submit(self._read, following)
                 yield self._cut(page, index, selected, size, np.random.default_rng([*seed, 1 + index]))
 
     def _rows(self, index: int) -> tuple[np.ndarray, np.ndarray, slice]:
@@ -97,11 +98,8 @@ class Images:
         run = np.repeat(np.arange(len(self.runs)), stop - start)
         frame = np.arange(len(run)) + (stop - np.cumsum(stop - start))[run]
         world = parallel.world()
-        return (
-            run,
-            frame,
-            slice(len(run) * world.rank // world.size, len(run) * (world.rank + 1) // world.size),
-        )
+        mine = slice(len(run) * world.rank // world.size, len(run) * (world.rank + 1) // world.size)
+        return run, frame, mine
 
     def _read(self, index: int) -> Coordinates:
         run, frame, mine = self._rows(index)
@@ -129,10 +127,8 @@ class Images:
         for which, first, length in zip(runs, firsts, lengths, strict=True):
             whole = self._preloaded[self.runs[which]].result()
             rows, frames = slice(first, first + length), slice(frame[first], frame[first] + length)
-            positions[rows, : self.runs[which].n], counts[rows] = (
-                whole.positions[frames],
-                whole.counts[frames],
-            )
+            positions[rows, : self.runs[which].n] = whole.positions[frames]
+            counts[rows] = whole.counts[frames]
         return Coordinates(positions, counts)
 
     def _place(self, index: int, page: Coordinates) -> Coordinates:

@@ -101,9 +101,10 @@ def _labelled(survey: Survey, value: float) -> _Labels:
     above = sweep.points > value
     order = np.array([survey.curves[name].mean / least for name, least in survey.least.items()]).T
     alike = (np.abs(order[:, None] - order) < 1).all(axis=2)
-    returns = ~beside & (alike & beside & (above[:, None] != above)).any(axis=1)
-    used = (beside | returns)[sweep.point]
-    return _Labels(sweep, value, list(compress(sweep.runs, used)), (above ^ returns)[sweep.point][used])
+    on_opposite_sides = above[:, None] != above
+    returns = ~beside & (alike & beside & on_opposite_sides).any(axis=1)
+    high, used = np.where(returns, ~above, above)[sweep.point], (beside | returns)[sweep.point]
+    return _Labels(sweep, value, list(compress(sweep.runs, used)), high[used])
 
 
 def _fits(setup: Setup, labels: Sequence[_Labels]) -> Callable[[Sweep], bool]:

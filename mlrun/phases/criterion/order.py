@@ -60,9 +60,8 @@ class OrderDomain(Value):
         least, most, centre, spread = np.array(list(self.inputs.values()), np.float32).T
         values = table[..., invariants.columns(*self.inputs)]
         held = np.clip(values, least, most)
-        return (held - centre) / spread, (np.abs(values - held) > np.maximum(most - least, _MARGIN)).any(
-            axis=-1
-        )
+        far_outside = np.abs(values - held) > np.maximum(most - least, _MARGIN)
+        return (held - centre) / spread, far_outside.any(axis=-1)
 
     def objection(self, means: np.ndarray, known: int, periodic: bool) -> str | None:
         """Why a frame with these `frame_means` is unlike the training data, if it is."""
