@@ -6,6 +6,7 @@ with 10% active particles, at 10 pixels a diameter.
 """
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from hpcsim import structure, study
 from hpcsim.errors import DataError
 from hpcsim.trajectory import ArrayRun
 from mlrun import activity
-from mlrun.activity import references, statistics
+from mlrun.activity import assessment, references, statistics
 from mlrun.activity.movie import Movie, detections_in
 from mlrun.representations.surroundings import field
 
@@ -124,6 +125,17 @@ def test_the_estimated_fraction_sets_the_odds_unless_one_is_given():
     np.testing.assert_allclose(default.probability, expected, atol=1e-3)
     assert np.nansum(default.probability) == pytest.approx(4 * run.active.sum(), rel=0.6)
     assert even.samples[0].precision < 0.15 and np.mean(default.probability > 0.5) < 0.008
+
+
+def test_an_estimate_of_no_active_particle_is_still_an_estimate(monkeypatch):
+    def none_active(conditions, summary):
+        found = estimate(conditions, summary)
+        return replace(found, values={**found.values, "fraction": 0.0})
+
+    estimate = assessment._estimate
+    monkeypatch.setattr(assessment, "_estimate", none_active)
+    (found,) = mlrun.predict(MODEL, sample("passive")).samples
+    assert found.active_fraction == 0 and found.assumed < 0.001
 
 
 def test_one_stray_detection_changes_nothing_else():
