@@ -12,6 +12,7 @@ from mlrun.representations.invariants import BOND_ORDER
 from mlrun.results.melting import Answer, Verdict
 
 _ORDERED = 0.6  # orientational or fourfold order, of a crystal
+_DISORDERED = 0.3  # the same, of a fluid
 
 
 def verdict(survey: Survey) -> Verdict:
@@ -113,7 +114,13 @@ def _elsewhere(survey: Survey) -> tuple[str, str, list[float]]:
                 return reason, "to see it whole,", beyond[end]
 
     name = max(BOND_ORDER, key=lambda name: curves[name].mean.mean())
-    if curves[name].mean.min() > _ORDERED:  # Frozen defects rule a crystal's order, so it is no guide.
+    order = curves[name].mean
+    if order.min() < _DISORDERED and order.max() > _ORDERED:  # Both phases are here: look between them.
+        less, more = np.sort([order[:-1], order[1:]], axis=0)
+        gaps = (more > _DISORDERED) & (less < _ORDERED)
+        reason = f"{name} spans {order.min():.2f} to {order.max():.2f}, but takes no step on this grid"
+        return reason, "to look for one,", midpoints(points)[gaps].tolist()
+    if order.min() > _ORDERED:  # Frozen defects rule a crystal's order, so it is no guide.
         trend, flat = steps.trend(survey.vibration), "every point is ordered"
         sloping = f"{flat}, and the crystal vibrates most at"
     else:

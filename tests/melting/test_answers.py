@@ -46,6 +46,13 @@ def test_a_crystal_is_sent_towards_its_warm_end_whatever_its_frozen_defects():
     assert max(verdict.suggest) < 1
 
 
+def test_a_range_that_holds_both_phases_but_no_step_is_refined_and_not_extended():
+    (verdict,) = learnt(sweep(list(map(warm, [0.2, 0.15, 0.115, 0.085, 0.055, 0.02])), frames=12)).sweeps
+    order = verdict.order["orientational order"].values
+    assert verdict.answer == "none" and order[0] < 0.3 and order[-1] > 0.9
+    assert verdict.suggest and all(1 < point < 6 for point in verdict.suggest)
+
+
 def test_a_jagged_curve_on_which_replicas_agree_needs_points_and_not_replicas():
     runs = sweep([gas] * 3 + [warm(0.12)] * 2 + [crystal] * 2 + [warm(0.23)] * 3, frames=12)
     (verdict,) = learnt(runs).sweeps
