@@ -58,7 +58,7 @@ def advice(melting: Melting) -> Table:
     rows = [
         [sweep.label, ABSENT if sweep.answer == "found" else sweep.summary, sweep.advice or ABSENT]
         for sweep in melting.sweeps
-        if sweep.advice or not melting.maps
+        if sweep.advice or (sweep.answer != "found" and not melting.maps)
     ]
     return Table("What to do next", ["Sweep", "Result", "Advice"], rows)
 

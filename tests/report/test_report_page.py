@@ -128,6 +128,19 @@ def test_no_transition_and_stale_figures(full, tmp_path):
     assert left == {"melting-confusion", "melting-phase-diagram", "melting-mine"}
 
 
+def test_a_transition_that_needs_nothing_more_gets_no_empty_advice():
+    melting = made_up.melting()
+    for sweep in melting["sweeps"][1:]:
+        sweep["advice"] = ""
+    sections = report.melting.chapter(
+        Results.model_validate(made_up.results(melting=melting)).melting
+    ).sections
+    (advice,) = (
+        part for each in sections for part in each.shown if getattr(part, "title", "") == "What to do next"
+    )
+    assert len(advice.rows) == 1
+
+
 def test_imported_mixture_without_parameters(tmp_path):
     mixture = made_up.mixture() | {"shap": None, "cells": None, "snapshot": None}
     for key in ("settings", "accuracy", "pseudo_static", "transfer", "baseline", "gains", "msd"):
