@@ -18,7 +18,7 @@ from mlrun.activity.extraction import Tables, extract
 from mlrun.activity.settings import feature_sets, group, select
 from mlrun.activity.splitting import FEWEST_UNITS
 from mlrun.activity.training import Learned
-from mlrun.data.sharing import for_each, worker_processes
+from mlrun.data.sharing import for_each, say, worker_processes
 from mlrun.papers import mixture as paper
 from mlrun.results.mixture import Mixture, SettingData
 
@@ -47,7 +47,9 @@ def _learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: 
         if where and not select(settings, where, key):
             notes.append(f"No setting matches {key}.")
 
+    say("Learning which particles are active\n  extracting features")
     tables = extract(settings, sets, options, out / "cache" / "mixture", device)
+    say("  training trees")
     learned = training.train(tables, options, world)
     notes += _too_few_rows(tables, learned)
     if not learned:
@@ -58,6 +60,7 @@ def _learn(dataset: Iterable[Run], options: MixtureSettings, out: Path, device: 
         simulated = _matching(simulated, options.references)
     notes += saving.save(learned, filmed, simulated, out, device)
 
+    say("  comparing and explaining the models")
     usual = [one for one in learned if not one.setting.variant]
     best = max(usual or learned, key=lambda one: one.voronoi.scores.accuracy)
     explained = (_matching(usual, [paper.EXPLAINED]) or [best])[0]

@@ -19,7 +19,7 @@ from mlrun.activity.references import Reference
 from mlrun.activity.training import Learned
 from mlrun.data import stopping
 from mlrun.data.cache import Entry
-from mlrun.data.sharing import for_each
+from mlrun.data.sharing import for_each, say
 
 Family = tuple[list[Learned], list[Reference]]
 
@@ -37,6 +37,8 @@ def save(
     families, notes = _simulated_families(simulated, learned[0].tables.cache / "references", device)
     done = {one.setting.index for members, _ in families for one in members}
     families += [([one], _own_runs(one)) for one in filmed if one.setting.index not in done]
+    if families:
+        say("  calibrating for cameras")
     calibrations = for_each(functools.partial(_calibrations, device=device), families, device)
     found = {name: text for family in calibrations for name, text in family.items()}
     jobs = [(one, [found.get(one.model_name(fitted)) for fitted in one.fits]) for one in learned]
@@ -66,6 +68,7 @@ def _simulated_families(
     families, notes = [], []
     for family in members.values():
         stopping.check(parallel.world())
+        say(f"  simulating references for {family[0].setting.label}")
         try:
             families.append((family, references.simulate([one.setting for one in family], folder, device)))
         except (InputError, SimulationError) as error:

@@ -238,6 +238,12 @@ def test_only_the_settings_named_are_calibrated_for_cameras(tmp_path):
     assert len(list(tmp_path.glob("models/*/trees.txt"))) == 4
 
 
+def test_learning_says_what_it_is_doing(tmp_path, capsys):
+    learn([made_up(seed, 0.3) for seed in range(3)], tmp_path, features=["voronoi"], folds=1)
+    printed = capsys.readouterr()
+    assert "extracting features" in printed.err and "training trees" in printed.err and not printed.out
+
+
 def test_learning_again_trains_nothing_until_a_setting_changes(tmp_path, monkeypatch):
     runs = [made_up(seed, frames=6) for seed in range(3)]
     first = learn(runs, tmp_path)
