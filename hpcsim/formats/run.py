@@ -113,13 +113,14 @@ class FileRun(Run):
         if not self.tracked:
             return (
                 "it has no id column, so its rows may change order between frames. Dump the ids, or pass "
-                "unwrap if the rows are sorted and no particle moves a quarter of the box between frames"
+                "--unwrap (unwrap=True in Python) if the rows are sorted and no particle moves a quarter of "
+                "the box between frames"
             )
         if first.images is None and self._wraps.any() and not options.unwrap:
             return (
                 "it has neither image flags nor unwrapped coordinates, and a short step looks the same as a "
-                "long one the other way round the box. Write image flags, or pass unwrap if no particle "
-                "moves a quarter of the box between frames"
+                "long one the other way round the box. Write image flags, or pass --unwrap "
+                "(unwrap=True in Python) if no particle moves a quarter of the box between frames"
             )
         return None
 
