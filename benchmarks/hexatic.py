@@ -116,8 +116,10 @@ def draw(curves: pd.DataFrame, path: Path) -> None:
         for ax, (curve, (_, limit)) in zip(axes, ORDERS.items(), strict=True):
             for (gamma, n, start), run in sweep.groupby(["gamma", "n", "start"]):
                 style = {"label": f"$\\Gamma$ = {gamma:g}, $N$ = {n}"} if start == "lattice" else {"ls": "--"}
-                decayed = (run[curve] < GONE / 10).cummax()  # Beyond lies only noise.
-                ax.loglog(run["r"], run[curve].mask(decayed), c=colours[gamma], **style)
+                smooth = run.groupby(np.arange(len(run)) // 4)[
+                    ["r", curve]
+                ].mean()  # over a lattice's ripples
+                ax.loglog(smooth["r"], smooth[curve].where(smooth[curve] > 0), c=colours[gamma], **style)
             ends = np.array([2, sweep["r"].max()])
             ax.loglog(ends, (ends / 2) ** -limit, ":", c=INK)
             ax.set(title=f"$f$ = {force:g}", ylabel=quantity(curve))
@@ -141,7 +143,7 @@ def main() -> None:
             table.to_csv(file, index=False, float_format="%.5g")
     numbers, curves = map(pd.read_csv, files)
     common.table(judge(numbers))
-    draw(curves, common.results_folder() / "hexatic.png")
+    draw(curves, common.ROOT / "docs/images/hexatic.png")
 
 
 if __name__ == "__main__":
