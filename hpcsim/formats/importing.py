@@ -19,6 +19,8 @@ from hpcsim.store.folder import data_files
 _UNSIGNED = r"[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _SPARSEST_TABLE = 100
 """Stored places for each detection. A long film of short tracks would fill a disk with gaps."""
+_DENSITY_SPREAD = 1.04
+"""The highest density of replicas over the lowest. Boxes that a barostat left behind differ by less."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,10 @@ def import_files(
         replica = labels.pop("replica", options.get("replica"))
         if replica is not None and not (isinstance(replica, int) and replica >= 0):
             raise InputError(f"{group[0]}: replica must be a whole number from 0, not {replica!r}.")
-        for run in read_runs(group, read_options({**options, "params": labels}), join):
+        runs = read_runs(group, read_options({**options, "params": labels}), join)
+        if pattern is not None and replica is None and join is None:
+            _require_one_density(runs)
+        for run in runs:
             _require_storable(run)
             if twin := known.twin_of(run):
                 other_name = "" if twin.name == run.name else f", as {twin.name}"
@@ -128,6 +133,19 @@ def _value(text: str) -> int | float | str:
     if not math.isfinite(number):
         raise InputError(f"A parameter must be finite, not {text}.")
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _require_one_density(runs: list[FileRun | TrackRun]) -> None:
+    """A pattern that leaves out the density would make replicas of different state points."""
+    closed = [run for run in runs if run.periodic_axes.all()]
+    fixed = {run.name: run.n / math.prod(run.box) for run in closed if (run.boxes == run.box).all()}
+    if fixed and max(fixed.values()) > _DENSITY_SPREAD * min(fixed.values()):
+        low, high = min(fixed, key=fixed.__getitem__), max(fixed, key=fixed.__getitem__)
+        raise InputError(
+            f"{low} and {high} get the same parameters, but their number densities are {fixed[low]:.4g} and "
+            f"{fixed[high]:.4g}. Put what sets them apart in the pattern, which may include folders, as in "
+            "'rho{density}/T{temperature}.dump'. If they are replicas, pass --no-join."
+        )
 
 
 def _require_storable(run: FileRun | TrackRun) -> None:

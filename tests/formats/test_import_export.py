@@ -245,3 +245,16 @@ def test_free_text_about_walls_names_no_axis(tmp_path):
 def test_the_summary_tells_walls_from_open_edges(tmp_path, comment, words):
     (tmp_path / "a.xyz").write_text(XYZ.format(comment))
     assert words in command("import", tmp_path / "a.xyz", "-o", tmp_path / "out").output
+
+
+def test_a_pattern_that_leaves_out_the_density_is_refused(tmp_path):
+    random, files = np.random.default_rng(0), []
+    for edge in (10.0, 10.1, 11.0):
+        files.append(tmp_path / f"L{edge}_T1.npz")
+        np.savez(files[-1], positions=random.uniform(0, edge, (3, 100, 2)), box=[edge, edge])
+    with pytest.raises(InputError, match=r"L11.0_T1.npz and .*L10.0_T1.npz .* 0.8264 and 1\."):
+        hpcsim.import_files(files, tmp_path / "refused", pattern="*_T{t}.npz")
+    assert not (tmp_path / "refused").exists()
+    assert len(hpcsim.import_files(files[:2], tmp_path / "close", pattern="*_T{t}.npz").added) == 2
+    assert len(hpcsim.import_files(files, tmp_path / "named", pattern="L{edge}_T{t}.npz").added) == 3
+    assert len(hpcsim.import_files(files, tmp_path / "meant", pattern="*_T{t}.npz", join=False).added) == 3
