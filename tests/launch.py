@@ -32,7 +32,8 @@ def environment(**extra):
     """This environment with the checkout on the path, and MPI kept to shared memory and loopback."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     local = {"UCX_TLS": "self,sm", "FI_TCP_IFACE": "lo", "FI_SOCKETS_IFACE": "lo", "HYDRA_IFACE": "lo"}
-    return {**os.environ, "PYTHONPATH": path, **local, **extra}
+    in_a_container = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    return {**os.environ, "PYTHONPATH": path, **local, **in_a_container, **extra}
 
 
 def run(ranks, *arguments, mpio=False, timeout=120, **variables):

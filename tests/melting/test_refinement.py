@@ -168,7 +168,7 @@ def test_a_real_range_converges(unbroken):
     (found,), progress = unbroken[1]["transitions"], unbroken[1]["refinement"]
     assert found["converged"] and found["starts"] == "agree" and progress["finished"]
     assert found["high"] - found["low"] <= 2 * 0.08 * found["value"] * 1.05 and 170 < found["value"] < 230
-    assert mlrun.learn(unbroken[0] / "out")["melting"]["transitions"] == [found]
+    assert mlrun.learn(unbroken[0] / "out", "cpu")["melting"]["transitions"] == [found]
 
 
 def test_score_reads_the_settled_runs(unbroken):

@@ -104,14 +104,18 @@ def test_recorded_energy_and_pressure_are_those_of_the_frame(dim, device):
     ids=WORKLOADS,
 )
 def test_lists_are_complete_at_every_step_between_rebuilds(model, skin, device):
-    """A frame's energy comes from the running lists, since one launch takes all these frames.
+    """A frame's energy comes from the running lists, since a launch takes many frames.
 
     `pair_forces` builds new ones. The particles swim fast and freely, so many meet head-on.
     """
     spec = engine.RunSpec(model, 2, 0, hpcsim.Simulation(model).dt, "euler", "random", 0, 3)
-    (chunk,) = engine.stream([engine.Job(spec, 150)], backends.get(device), tuning=engine.Tuning(skin=skin))
-    fresh = [hpcsim.pair_forces(model, frame, device=device)[1].mean() for frame in chunk.positions]
-    wrong = np.abs(chunk.observables["energy"] - fresh) > 1e-5
+    chunks = list(
+        engine.stream([engine.Job(spec, 150)], backends.get(device), tuning=engine.Tuning(skin=skin))
+    )
+    frames = np.concatenate([chunk.positions for chunk in chunks])
+    fresh = [hpcsim.pair_forces(model, frame, device=device)[1].mean() for frame in frames]
+    wrong = np.abs(np.concatenate([chunk.observables["energy"] for chunk in chunks]) - fresh) > 1e-5
+    assert len(chunks) == 1 or device == "cuda"
     assert len(wrong) == 150
     assert wrong.sum() <= 1  # a frame's float32 positions may put a pair on the other side of the cutoff
 

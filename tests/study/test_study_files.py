@@ -176,5 +176,6 @@ def test_no_value_ends_in_another_kind_of_error(line, value, piece):
 @pytest.mark.parametrize("name", studies.presets())
 def test_each_preset_can_run_and_init_keeps_its_meaning(tmp_path, name):
     preset = studies.load(name.upper())
-    assert len(room.run_specs(preset)) >= len(preset.points) * preset.run.replicas  # more with two starts
+    replicas = min(run.replicas for _, run in preset.asked)  # A block may set its own.
+    assert len(room.run_specs(preset)) == len(preset.runs) >= len(preset.points) * replicas
     assert meaning(studies.load(studies.init(name, tmp_path / "study.toml"))) == meaning(preset)
