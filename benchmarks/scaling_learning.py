@@ -32,7 +32,7 @@ def network(quick: bool, device: str) -> dict[str, Any]:
     from mlrun.learners.networks import Design
     from mlrun.representations.images import Images
 
-    frames, epochs = (64, 1) if quick else (2048, 12)
+    frames, epochs = (64, 1) if quick else (2048, 48)
     rng, place = np.random.default_rng(0), ranks.torch_device(device)
     runs = [ArrayRun(rng.random((frames // 2, 1936, 2), np.float32), [1, 1]) for _ in range(2)]
 
