@@ -47,7 +47,7 @@ def transitions(melting: Melting) -> Table:
         for sweep in melting.sweeps
         for found in melting.transitions_of(sweep)
     ]
-    star = "Value" if melting.maps else f"{symbol(melting.along)}*"
+    star = "Along the other parameter" if melting.maps else f"{symbol(melting.along)}*"
     header = ["Sweep", star, "95% interval", "What changes", "Starts", "Published", "Difference", "State"]
     return Table(
         "Transitions", header, rows, "A transition lies where the first measure named changes fastest."
