@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Self
 
+from hpcsim.engine.swimmers import SWIMMERS, Swimmer
 from hpcsim.models import Model, landscape
 
 
@@ -12,23 +13,18 @@ class Fields:
     """Each field is some rows of 32-bit words, with a column for each particle."""
 
     dim: int
-    walls: tuple[int, ...] = ()
-    fluctuating: bool = False  # whether the heading is an Ornstein-Uhlenbeck vector
-    sized: bool = False
+    walls: tuple[int, ...]
+    swimmer: Swimmer
+    sized: bool
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(model.dim, model.wall_axes, model.propulsion != "constant", model.sizes is not None)
-
-    @property
-    def heading_is_angle(self) -> bool:
-        """In fixed point. Otherwise it is a vector of floats."""
-        return self.dim == 2 and not self.fluctuating
+        return cls(model.dim, model.wall_axes, SWIMMERS[model.propulsion](model.dim), model.sizes is not None)
 
     @property
     def carried(self) -> dict[str, int]:
         """The fields that are stored in a state, and also follow a particle when it is sorted."""
-        return {"heading": 1 if self.heading_is_angle else self.dim, "diameter": int(self.sized)}
+        return {"heading": self.swimmer.heading_words, "diameter": int(self.sized)}
 
     @functools.cached_property
     def stored(self) -> dict[str, slice]:
@@ -67,7 +63,7 @@ class Fields:
         }
         macros = {
             "WALLS": sum(1 << axis for axis in self.walls),
-            "FLUCTUATING": self.fluctuating,
+            **self.swimmer.switches,
             "SIZED": self.sized,
         }
         lines = [f"#define {name} {int(value)}" for name, value in macros.items()]

@@ -16,7 +16,7 @@ from hpcsim.models.starts import STARTS
 
 def first_state(model: Model, start: str, rng: np.random.Generator, positions: ArrayLike | None) -> State:
     """The model's particles with random headings, at these positions or else those of the named start."""
-    fields, headings = Fields.of(model), rng.standard_normal((model.n, model.dim))
+    fields, normals = Fields.of(model), rng.standard_normal((model.n, model.dim))
     if positions is None:
         fractions = STARTS[start](model, rng)
     else:
@@ -27,7 +27,7 @@ def first_state(model: Model, start: str, rng: np.random.Generator, positions: A
         species=model.interaction.species,
         types=model.types,
         active=model.active,
-        headings=headings / np.sqrt(model.dim) if fields.fluctuating else headings,
+        headings=fields.swimmer.start(normals),
         diameters=model.particle_diameters,
     )
 

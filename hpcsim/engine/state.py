@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hpcsim.engine.fields import Fields
+from hpcsim.engine.words import UNITS, Words, floats_of, words_of
 from hpcsim.errors import DataError, InputError
 from hpcsim.models import Model
 from hpcsim.models.interaction import Floats
 
 _HEADER = struct.Struct("<QII")
 _TRAILER = struct.Struct("<dQdI")  # only in the states of a `Simulation`: the clock, and `own_species`
-_UNITS = 2.0**32
 
 
 def species_mask(species: int) -> int:
@@ -38,7 +38,7 @@ class Clock:
 class State:
     """`words` has one column a particle, and the rows of `fields.stored`."""
 
-    words: NDArray[np.uint32]
+    words: Words
     fields: Fields
     step: int = 0
     retries: int = 0  # halvings of the time step so far
@@ -58,18 +58,13 @@ class State:
         headings: Floats,
         diameters: Floats | None,
     ) -> Self:
-        """From unwrapped positions in box edges. Only fluctuating headings keep their length."""
-        fixed = np.rint((fractions / fields.periods).T * _UNITS).astype(np.int64)
+        """From unwrapped positions in box edges."""
+        fixed = np.rint((fractions / fields.periods).T * UNITS).astype(np.int64)
         fixed[0] = fixed[0] & ~species_mask(species) | np.asarray(types)
-        turned: NDArray[np.integer]
-        if fields.heading_is_angle:
-            angles = np.arctan2(headings[:, 1], headings[:, 0])
-            turned = np.rint(angles / (2 * np.pi) * _UNITS).astype(np.int64)
-        else:
-            turned = _bits(headings.T / (1 if fields.fluctuating else np.linalg.norm(headings, axis=1)))
+        turned = fields.swimmer.pack(headings)
         values = {"position": fixed, "image": fixed >> 32, "heading": turned, "active": np.asarray(active)}
         if diameters is not None:
-            values["diameter"] = _bits(diameters)
+            values["diameter"] = words_of(diameters)
         words = np.zeros((fields.stored_rows, len(fractions)), np.uint32)
         for name, rows in values.items():
             words[fields.stored[name]] = rows
@@ -108,7 +103,7 @@ class State:
 
     @property
     def fractions(self) -> Floats:
-        return self._rows("position").T / _UNITS * self.fields.periods
+        return self._rows("position").T / UNITS * self.fields.periods
 
     @property
     def images(self) -> NDArray[np.int32]:
@@ -116,16 +111,13 @@ class State:
 
     @property
     def headings(self) -> Floats:
-        if not self.fields.heading_is_angle:
-            return self._floats("heading").T
-        angle = self._rows("heading")[0] * (2 * np.pi / _UNITS)
-        return np.stack([np.cos(angle), np.sin(angle)], axis=1)
+        return self.fields.swimmer.unpack(self._rows("heading"))
 
-    def _rows(self, name: str) -> NDArray[np.uint32]:
+    def _rows(self, name: str) -> Words:
         return self.words[self.fields.stored[name]]
 
     def _floats(self, name: str) -> Floats:
-        return self._rows(name).view(np.float32).astype(np.float64)
+        return floats_of(self._rows(name))
 
     @staticmethod
     def nbytes(model: Model) -> int:
@@ -148,10 +140,6 @@ class State:
             return cls(words, Fields.of(model), step, retries, deepest)
         *clock, own_species = _TRAILER.unpack_from(data, size)
         return cls(words, Fields.of(model), step, retries, deepest, Clock(*clock), own_species)
-
-
-def _bits(values: Floats) -> NDArray[np.int32]:
-    return values.astype(np.float32).view(np.int32)
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:

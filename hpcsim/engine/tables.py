@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcsim.engine.fields import Fields
+from hpcsim.engine.swimmers import SWIMMERS, Constant, Rates, Swimmer
 from hpcsim.geometry import ball_volume, close_packed_spacing
 from hpcsim.models import Model
 from hpcsim.models.interaction import Floats, Interaction
@@ -67,10 +68,8 @@ class System:
     dt: float = 0.0
     temperature: float = 0.0
     propulsions: tuple[float, ...] = (0.0,)  # one for all species, or one for each
-    rotational_diffusion: float = 0.0
-    tumble_rate: float = 0.0
-    chirality: float = 0.0
-    fluctuating: bool = False  # whether the propulsion is Ornstein-Uhlenbeck
+    rates: Rates = Rates()
+    swimmer_kind: type[Swimmer] = Constant
     memory: float = 0.0
     force_limit: float = 1.0
     given_energy_unit: float | None = None  # one for all moments of a ramp
@@ -88,10 +87,8 @@ class System:
             dt=dt,
             temperature=model.temperature,
             propulsions=tuple((propulsions if by_species else propulsions[:1]).tolist()),
-            rotational_diffusion=model.rotational_diffusion,
-            tumble_rate=model.tumble_rate,
-            chirality=model.chirality,
-            fluctuating=Fields.of(model).fluctuating,
+            rates=Rates.of(model),
+            swimmer_kind=SWIMMERS[model.propulsion],
             memory=memory,
             force_limit=force_limit,
         )
@@ -107,7 +104,8 @@ class System:
 
     @functools.cached_property
     def fields(self) -> Fields:
-        return Fields(self.dim, self.landscape.walls, self.fluctuating, self.interaction.sizes is not None)
+        swimmer = self.swimmer_kind(self.dim)
+        return Fields(self.dim, self.landscape.walls, swimmer, self.interaction.sizes is not None)
 
     @property
     def period(self) -> Floats:
@@ -118,8 +116,7 @@ class System:
     def source(self) -> str:
         """The kernel text that comes before a driver's. What a system does not use is not compiled."""
         macros = {
-            "TUMBLES": self.tumble_rate != 0,
-            "CHIRAL": self.chirality != 0,
+            **self.rates.switches,
             "BY_SPECIES": len(self.propulsions) > 1,
             "EXTERNAL": self.landscape.external is not None,
             "EXTERNAL_PARAMETERS": self.landscape.parameters.shape[1],
@@ -162,9 +159,7 @@ class System:
         motion = [
             self.dt,
             self.temperature,
-            self.rotational_diffusion,
-            self.tumble_rate,
-            self.chirality,
+            *self.rates,
             self.landscape.wall_stiffness,
             pair.non_additivity,
             self.memory,

@@ -5,7 +5,7 @@ import json
 import math
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from hpcsim.models.interaction import Floats, Interaction
 from hpcsim.models.landscape import DIAMETER, Landscape
 from hpcsim.models.lattices import Crystal, fit_crystal, roomiest_lattice
 from hpcsim.models.named import LETTERS, OWN, external_keys, with_named_numbers
+from hpcsim.models.propulsion import Propulsion
 from hpcsim.schema import Strict
 
 MAX_PARTICLES = 20_000_000
@@ -52,7 +53,7 @@ class Model(Strict):
     active_fraction: Fraction = 1.0
     lattice: str = "triangular"  # of the crystal that a run starts from; in 3D, fcc
     aspect: Positive = 1.0  # the box's first edge over the others
-    propulsion: Literal["constant", "ornstein-uhlenbeck"] = "constant"
+    propulsion: Propulsion = "constant"
     tumble_rate: NotNegative = 0.0
     chirality: Annotated[float, Field(ge=-1e12, le=1e12)] = 0.0  # the heading's angular velocity, in 2D
     walls: str = ""  # the axes that have them, as letters

@@ -13,6 +13,7 @@ from hpcsim.errors import InputError
 from hpcsim.geometry import ball_volume
 from hpcsim.models.base import Model
 from hpcsim.models.interaction import Floats
+from hpcsim.models.propulsion import STEP_NEEDS
 from hpcsim.models.survey import Survey, survey
 
 _INWARDS = np.geomspace(1, 0.01, 1000)  # distances at which a potential is probed, in cutoffs
@@ -33,8 +34,7 @@ class Stiffness:
 def stiffness(model: Model) -> Stiffness:
     f, temperature = model.strongest_propulsion, model.temperature
     crowd = f * model.active_fraction  # active particles pile up and push together
-    # An Ornstein-Uhlenbeck swimmer is now and then far faster than its mean.
-    burst = 2.5 * f if model.propulsion == "ornstein-uhlenbeck" else f
+    burst = STEP_NEEDS[model.propulsion].burst * f
     curves = [
         _Curve(pair.cutoff * _INWARDS, pair.energy(pair.cutoff * _INWARDS), model, pair.scale)
         for pair in model.interaction.curves()

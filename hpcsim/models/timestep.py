@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 
 from hpcsim.models.base import Model
+from hpcsim.models.propulsion import STEP_NEEDS
 from hpcsim.models.stiffness import Stiffness, stiffness
 
 
@@ -41,7 +42,7 @@ def step_range(model: Model) -> StepRange:
 
 def _accurate_step(model: Model, stiff: Stiffness, length: float) -> float:
     f, temperature, external = model.strongest_propulsion, model.temperature, stiff.external
-    on_sphere = model.dim == 3 and model.propulsion == "constant"
+    on_sphere = model.dim == 3 and STEP_NEEDS[model.propulsion].on_sphere
     return 1 / max(
         stiff.rare / 0.8,
         external.curvature / 0.8,
