@@ -27,6 +27,8 @@ import os, select, signal, sys
 seconds, late, ended = float(sys.argv[1]), sys.argv[2], sys.argv[3]
 watched = os.getppid()
 signal.signal(signal.SIGINT, signal.SIG_DFL)
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+os.close(1)
 if not select.select([0], [], [], seconds)[0]:
     os.write(2, f"Error: {late}\\n".encode())
     os.kill(watched, signal.SIGKILL)
@@ -104,8 +106,10 @@ def avoid_local_bridges(mpi: Library) -> None:
 def watched(seconds: float, late: str, ended: str = "") -> Iterator[None]:
     """Kill this process with the message `late` if the block overruns. If it dies there, say `ended`."""
     command = [sys.executable, "-I", "-S", "-c", _WATCHER, str(seconds), late, ended]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as watcher:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as watcher:
         try:
+            assert watcher.stdout
+            watcher.stdout.read()  # until it is ready: a launcher leaves it no time to start afterwards
             yield
         finally:
             watcher.kill()

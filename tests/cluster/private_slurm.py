@@ -119,7 +119,7 @@ class Cluster:
         Its last steps must be gone first: as they end they remove sockets whose names the new steps reuse.
         And a node refuses a job in the second in which it ended it.
         """
-        steps = ("find", "/run/slurm", "-type", "s", "-name", f"*_{job}.*")
+        steps = ("sh", "-c", f"grep -ls 'slurmstepd: .{job}[.]' /proc/[0-9]*/cmdline")
         wait_for(lambda: not any(self.run(*steps, on=node, check=False).stdout for node in NODES))
         self.run("scontrol", "update", f"JobId={job}", "StartTime=now+2", *updates)
 
