@@ -80,10 +80,16 @@ class World:
         import numpy as np
 
         total = np.array(array, order="C")
-        if self.comm is not None:
-            self.barrier()
-            self.comm.Allreduce(total.copy(), total)
+        self.barrier()
+        self.sum_in_place(total)
         return total
+
+    def sum_in_place(self, array: np.ndarray) -> None:
+        """The same, into a contiguous array. It spins while it waits, so it is for ranks that are in step."""
+        if self.comm is not None:
+            from mpi4py import MPI
+
+            self.comm.Allreduce(MPI.IN_PLACE, array)
 
     def abort(self, code: int = 1) -> NoReturn:
         """End every rank now, with this exit status."""

@@ -143,3 +143,22 @@ def _store(world: parallel.World, address: str) -> distributed.TCPStore:
             "the network interface that joins the nodes; `ip address` lists them."
         )
     return distributed.TCPStore(host, port, world.size, world.is_root, _TIMEOUT, master_listen_fd=descriptor)
+
+
+def shared(network: torch.nn.Module, device: torch.device) -> torch.nn.Module:
+    """Collective. The network under DDP, if there are several ranks, so that they average its gradients."""
+    if parallel.world().size == 1:
+        return network
+    model = torch.nn.parallel.DistributedDataParallel(network, gradient_as_bucket_view=True)
+    if device.type == "cpu":
+        model.register_comm_hook(None, lambda _, bucket: _average_over_mpi(bucket.buffer()))
+    return model
+
+
+def _average_over_mpi(gradients: torch.Tensor) -> torch.futures.Future[torch.Tensor]:
+    """MPI has shared memory and the cluster's fast network, where gloo has only TCP."""
+    world = parallel.world()
+    world.sum_in_place(gradients.div_(world.size).numpy())
+    averaged = torch.futures.Future()
+    averaged.set_result(gradients)
+    return averaged

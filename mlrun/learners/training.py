@@ -148,9 +148,7 @@ def _stepper(
     """A function that takes one step, without waiting for the device."""
     device, size = lesson.examples.device, parallel.world().size
     parallel.world().barrier()  # A rank may come late, and only MPI waits without a time limit.
-    model = (
-        nn.parallel.DistributedDataParallel(network, gradient_as_bucket_view=True) if size > 1 else network
-    )
+    model = ranks.shared(network, device)
     targets = torch.tensor(np.nan_to_num(lesson.targets), dtype=torch.float32, device=device)
     factors = np.isfinite(lesson.targets) * lesson.weights[:, None] * size  # DDP averages over ranks
     weights = torch.tensor(factors, dtype=torch.float32, device=device)
