@@ -28,7 +28,7 @@ def network_step(device: str = "auto") -> str:
 
     with ranks.process_group(place):
         layer = nn.Linear(1, 1, bias=False, device=place)
-        model = nn.parallel.DistributedDataParallel(layer) if world.size > 1 else layer
+        model = ranks.shared(layer, place)
         model(torch.full((1, 1), float(world.rank + 1), device=place)).sum().backward()
         assert layer.weight.grad is not None
         found, mean = layer.weight.grad.item(), (world.size + 1) / 2
