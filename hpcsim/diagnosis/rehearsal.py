@@ -31,7 +31,7 @@ frame_interval = 0.01
 
 
 @dataclass(frozen=True)
-class Step:
+class Exercise:
     name: str
     needs: tuple[str, ...]  # checks that each rank must have passed
     module: str  # loaded before the clock starts, since a busy file system can make that slow
@@ -91,21 +91,21 @@ def _step_network(_: Path) -> str:
 
 
 STEPS = {
-    "simulate": Step(
+    "simulate": Exercise(
         "shared write",
         ("CPU", "GPU", "file system"),
         "hpcsim.sweep",
         _simulate,
         "MPI-IO may be waiting for a file lock. Choose a folder on a parallel file system, or use one node.",
     ),
-    "mixture": Step(
+    "mixture": Exercise(
         "LightGBM exchange",
         ("LightGBM",),
         "lightgbm",
         _exchange_trees,
         "MPI does not deliver messages between all nodes. Use the cluster's own MPI, or one node.",
     ),
-    "melting": Step(
+    "melting": Exercise(
         "DDP step",
         ("CPU", "GPU", "torch"),
         "torch",

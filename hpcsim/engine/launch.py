@@ -14,7 +14,7 @@ from hpcsim.backends import Array, Backend
 from hpcsim.engine.layout import GROUP, Layout, lay_out
 from hpcsim.engine.ramps import Moments
 from hpcsim.engine.state import State
-from hpcsim.engine.tables import LAUNCH, PROGRESS, STOP, TOTALS, Status, System, total_values
+from hpcsim.engine.tables import LAUNCH, PROGRESS, STOP, TOTALS, LaunchStatus, System, total_values
 from hpcsim.engine.tuning import Tuning, choose_lists, choose_team
 from hpcsim.errors import DeviceError
 
@@ -50,16 +50,16 @@ class Arrival:
     """How far a leg came. `frames` is its part of the launch's output."""
 
     state: State
-    status: Status
+    status: LaunchStatus
     frames: slice
     capacity: int
     rebuilds: int
 
     def failure(self, dt: float) -> str | None:
         time = f"after t = {self.state.clock_for(dt).time_at(self.state.step):g}"
-        if self.status == Status.BLOWN_UP:
+        if self.status == LaunchStatus.BLOWN_UP:
             return f"blew up {time}, also with the time step halved {MAX_HALVINGS} times; set dt below {dt:g}"
-        if self.status == Status.OUT_OF_IMAGES:
+        if self.status == LaunchStatus.OUT_OF_IMAGES:
             return f"a particle crossed the box over 2e9 times {time}; use a larger box or a shorter run"
         return None
 
@@ -121,12 +121,12 @@ class Launch:
             self._prepare()
             self._start_kernel()
             progress = self._progress = self._backend.to_host(self._arrays["progress"]).view(PROGRESS)
-            full = progress["status"] == Status.LIST_FULL
+            full = progress["status"] == LaunchStatus.LIST_FULL
             if not full.any():
                 return self._output()
             self._capacity = min(int(progress["longest_list"].max()) * 9 // 8 + 1, self._system.n)
             progress["stops"][~full] = progress["stop"][~full]
-            progress["status"][full] = Status.FINE
+            progress["status"][full] = LaunchStatus.FINE
             progress["signals"] = progress["kept"] = 0
 
     def carry_on(self, state: State, step: int) -> State | None:
@@ -147,7 +147,7 @@ class Launch:
         arrays["progress"][...] = backend.to_device(self._progress.view(np.uint8))
         self._start_kernel()
         self._progress = backend.to_host(arrays["progress"]).view(PROGRESS)
-        if self._progress["status"][0] != Status.FINE:
+        if self._progress["status"][0] != LaunchStatus.FINE:
             return None
         self._last_words = words = backend.to_host(arrays["states"])[0]
         return replace(state, words=words.copy(), step=step)
@@ -186,8 +186,8 @@ class Launch:
             taken = int(np.sum(self._stops["frame"][k, : run["stop"]] >= 0))
             frames = slice(int(first_frames[k]), int(first_frames[k]) + taken)
             needed = self._capacity if run["longest_list"] else legs[k].capacity
-            arrivals.append(Arrival(state, Status(run["status"]), frames, needed, int(run["rebuilds"])))
-        self._last_words = words[0] if arrivals[0].status == Status.FINE else None
+            arrivals.append(Arrival(state, LaunchStatus(run["status"]), frames, needed, int(run["rebuilds"])))
+        self._last_words = words[0] if arrivals[0].status == LaunchStatus.FINE else None
         energy_units = np.repeat([leg.system.energy_unit for leg in legs], np.diff(first_frames))
         energy = total_values(totals["energy"]) * energy_units / self._system.n
         virial = total_values(totals["virial"]) * energy_units

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from hpcsim.engine.stages import Stage
-from hpcsim.engine.state import Clock
+from hpcsim.engine.state import TimeOrigin
 from hpcsim.models.interaction import Floats
 
 EVEN = (0, 1)  # the block of evenly spaced frames
@@ -38,7 +38,7 @@ class Period:
 
     stage: Stage
     number: int  # of the stage, from 0; -1 for the equilibration
-    clock: Clock
+    clock: TimeOrigin
     begin: int  # a step
     steps: float  # infinite for the sampling, which can be extended
     first_frame: int
@@ -113,16 +113,16 @@ class Schedule:
     ) -> Self:
         """`stage_steps` has a count for each stage that has a duration."""
         unchanged = Stage(0.0, 0, ())
-        periods = [Period(unchanged, -1, Clock(0.0, 0, dt), 0, equilibrate_steps, 0)]
+        periods = [Period(unchanged, -1, TimeOrigin(0.0, 0, dt), 0, equilibrate_steps, 0)]
         step, time, frame = equilibrate_steps, equilibrate_steps * dt, 0
         for number, (stage, steps) in enumerate(zip(stages, stage_steps, strict=False)):
-            clock = Clock(time, step, stage.duration / steps)
+            clock = TimeOrigin(time, step, stage.duration / steps)
             between = steps // stage.frames if stage.frames else 0
             periods.append(Period(stage, number, clock, step, steps, frame, between))
             step, time, frame = step + steps, time + stage.duration, frame + stage.frames
         if frame_steps:
             last, clock = (
-                (stages[-1].held(), Clock(time, step, dt)) if stages else (unchanged, periods[0].clock)
+                (stages[-1].held(), TimeOrigin(time, step, dt)) if stages else (unchanged, periods[0].clock)
             )
             periods.append(Period(last, len(stage_steps), clock, step, math.inf, frame, frame_steps, block))
         return cls(tuple(period for period in periods if period.steps))

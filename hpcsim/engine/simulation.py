@@ -12,7 +12,7 @@ from hpcsim.engine.particles import as_types, warn_if_rows_decide, with_own_part
 from hpcsim.engine.resolution import check_resolved, is_resolved
 from hpcsim.engine.spec import MAX_STEPS, RunSpec
 from hpcsim.engine.state import State, as_floats, as_fractions
-from hpcsim.engine.tables import Status, System
+from hpcsim.engine.tables import LaunchStatus, System
 from hpcsim.engine.tuning import Tuning
 from hpcsim.errors import InputError, SimulationError
 from hpcsim.models import Model
@@ -121,7 +121,7 @@ class Simulation:
         """Carry on with the step that this stretch has needed so far, or else repeat the stretch."""
         halvings = self.state.retries - self._kept.retries
         arrival = self._run(replace(self.state, retries=self._kept.retries), [end], (halvings, halvings))
-        if arrival.status == Status.BLOWN_UP and halvings < MAX_HALVINGS:
+        if arrival.status == LaunchStatus.BLOWN_UP and halvings < MAX_HALVINGS:
             return self._run(self._kept, [end], (halvings + 1, MAX_HALVINGS))
         return arrival
 

@@ -23,7 +23,7 @@ def species_mask(species: int) -> int:
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeOrigin:
     """The time at the step from which a run has had its present `dt`."""
 
     time: float
@@ -43,7 +43,7 @@ class State:
     step: int = 0
     retries: int = 0  # halvings of the time step so far
     deepest: int = 0  # the most halvings at once since the last frame
-    clock: Clock | None = None  # None in a stored run, whose dt never changes
+    clock: TimeOrigin | None = None  # None in a stored run, whose dt never changes
     own_species: int = 0  # how many species there are, if the user's particles are not the model's
 
     @classmethod
@@ -84,11 +84,11 @@ class State:
         ours, models = 2 * self.types(species) + self.active, 2 * model.types + model.active
         return np.array_equal(np.bincount(ours), np.bincount(models))
 
-    def clock_for(self, dt: float) -> Clock:
+    def clock_for(self, dt: float) -> TimeOrigin:
         """The clock of a run that carries on from here with this step."""
         if self.clock is None:
-            return Clock(0.0, 0, dt)
-        return self.clock if self.clock.dt == dt else Clock(self.clock.time_at(self.step), self.step, dt)
+            return TimeOrigin(0.0, 0, dt)
+        return self.clock if self.clock.dt == dt else TimeOrigin(self.clock.time_at(self.step), self.step, dt)
 
     def types(self, species: int) -> NDArray[np.int32]:
         return (self._rows("position")[0] & species_mask(species)).astype(np.int32)
@@ -139,7 +139,7 @@ class State:
         if len(data) == size:
             return cls(words, Fields.of(model), step, retries, deepest)
         *clock, own_species = _TRAILER.unpack_from(data, size)
-        return cls(words, Fields.of(model), step, retries, deepest, Clock(*clock), own_species)
+        return cls(words, Fields.of(model), step, retries, deepest, TimeOrigin(*clock), own_species)
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:

@@ -13,7 +13,7 @@ from hpcsim.models.interaction import Floats
 from hpcsim.models.propulsion import Propulsion
 
 
-class Rates(NamedTuple):
+class TurningRates(NamedTuple):
     """How headings turn, for every kind of swimmer. They have the model's names, and the order of `Run`."""
 
     rotational_diffusion: float = 0.0

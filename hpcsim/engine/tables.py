@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hpcsim.engine.fields import Fields
-from hpcsim.engine.swimmers import SWIMMERS, Constant, Rates, Swimmer
+from hpcsim.engine.swimmers import SWIMMERS, Constant, Swimmer, TurningRates
 from hpcsim.geometry import ball_volume, close_packed_spacing
 from hpcsim.models import Model
 from hpcsim.models.interaction import Floats, Interaction
@@ -19,7 +19,7 @@ from hpcsim.models.landscape import Landscape
 WORK_ARRAYS = 11
 
 
-class Status(enum.IntEnum):
+class LaunchStatus(enum.IntEnum):
     FINE = 0
     BLOWN_UP = 1
     LIST_FULL = 2
@@ -68,7 +68,7 @@ class System:
     dt: float = 0.0
     temperature: float = 0.0
     propulsions: tuple[float, ...] = (0.0,)  # one for all species, or one for each
-    rates: Rates = Rates()
+    rates: TurningRates = TurningRates()
     swimmer_kind: type[Swimmer] = Constant
     memory: float = 0.0
     force_limit: float = 1.0
@@ -87,7 +87,7 @@ class System:
             dt=dt,
             temperature=model.temperature,
             propulsions=tuple((propulsions if by_species else propulsions[:1]).tolist()),
-            rates=Rates.of(model),
+            rates=TurningRates.of(model),
             swimmer_kind=SWIMMERS[model.propulsion],
             memory=memory,
             force_limit=force_limit,

@@ -29,7 +29,7 @@ _STEPS = ("timestepindex", "timestep", "step")
 _EDGES = ("cell", "boxlengths", "box")
 
 
-def header(n: int, line: str) -> text.Header:
+def header(n: int, line: str) -> text.FrameHeader:
     items = {}
     for key, *spellings in _PAIR.findall(line):
         name = key if key.startswith(PARAMETER_PREFIX) else key.lower()
@@ -44,7 +44,7 @@ def header(n: int, line: str) -> text.Header:
         time = step * dt[0]
     edges = next((items[key] for key in _EDGES if key in items), None)
     box = _box(items.get("lattice"), items.get("origin"), items.get("sim_box"), edges)
-    return text.Header(n, step, time, box, items)
+    return text.FrameHeader(n, step, time, box, items)
 
 
 def _numbers(value: str | None) -> list[float]:

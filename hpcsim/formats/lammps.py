@@ -27,7 +27,7 @@ _ONE_LINE_ITEMS = ("TIMESTEP", "TIME", "UNITS", "NUMBER OF ATOMS")
 class LammpsSource(text.TextSource):
     """A dump whose columns may differ from frame to frame, and whose rows come in any order."""
 
-    def header(self, file: IO[bytes]) -> text.Header | None:
+    def header(self, file: IO[bytes]) -> text.FrameHeader | None:
         line = text.first_line(file)
         if not line:
             return None
@@ -48,7 +48,7 @@ class LammpsSource(text.TextSource):
         for name in ("TIMESTEP", "NUMBER OF ATOMS", "BOX BOUNDS"):
             if name not in items:
                 raise FormatProblem(f"its header has no 'ITEM: {name}'")
-        return text.Header(
+        return text.FrameHeader(
             n=text.whole_number(items["NUMBER OF ATOMS"], "the number of atoms", 1, text.MOST_PARTICLES),
             step=text.whole_number(items["TIMESTEP"], "the timestep"),
             time=text.numbers(items["TIME"], "the time", 1)[0] if "TIME" in items else None,
@@ -56,7 +56,7 @@ class LammpsSource(text.TextSource):
             items=items,
         )
 
-    def frame(self, header: text.Header, lines: list[bytes]) -> Frame:
+    def frame(self, header: text.FrameHeader, lines: list[bytes]) -> Frame:
         assert header.box is not None
         box, origin = np.array(header.box)
         periodic = _periodic(header.items["boundary"])

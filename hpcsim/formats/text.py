@@ -47,7 +47,7 @@ class Box(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Header:
+class FrameHeader:
     """The part of a frame's header that indexing needs, and the rest for its own format to read."""
 
     n: int
@@ -90,11 +90,11 @@ class TextSource(ABC):
         self.index = np.frombuffer(rows, INDEX)
 
     @abstractmethod
-    def header(self, file: IO[bytes]) -> Header | None:
+    def header(self, file: IO[bytes]) -> FrameHeader | None:
         """Read up to the first particle's line; None at the end of the file."""
 
     @abstractmethod
-    def frame(self, header: Header, lines: list[bytes]) -> Frame:
+    def frame(self, header: FrameHeader, lines: list[bytes]) -> Frame:
         """Parse a frame's particle lines."""
 
     def read(self, number: int) -> Frame:

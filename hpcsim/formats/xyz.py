@@ -26,14 +26,14 @@ _SCALARS = {
 class XyzSource(text.TextSource):
     """Rows are taken to be the same particles in every frame, unless there is an ``id`` column."""
 
-    def header(self, file: IO[bytes]) -> text.Header | None:
+    def header(self, file: IO[bytes]) -> text.FrameHeader | None:
         line = text.first_line(file)
         if not line:
             return None
         n = text.whole_number(line, "the particle count on its first line", 1, text.MOST_PARTICLES)
         return comment.header(n, text.next_line(file))
 
-    def frame(self, header: text.Header, lines: list[bytes]) -> Frame:
+    def frame(self, header: text.FrameHeader, lines: list[bytes]) -> Frame:
         items = header.items
         box, origin = (None if part is None else np.array(part) for part in header.box or (None, None))
         width = len(lines[0].split())

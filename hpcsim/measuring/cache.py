@@ -30,7 +30,7 @@ def digest(*items: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     """One file for each `name`, so that new settings replace old entries instead of piling up."""
 
     folder: Path | None  # None keeps nothing

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import hpcsim
-from hpcsim.measuring.cache import Arrays, Entry, digest
+from hpcsim.measuring.cache import Arrays, CacheEntry, digest
 from hpcsim.observables.definition import PerFrame, Sampler
 from hpcsim.observables.options import Options
 from hpcsim.observables.registry import BUILT_IN
@@ -27,7 +27,7 @@ def tally_of(sampler: Sampler, run: Run, options: Options, cache: Path | None) -
         return sampler.tally(run, options)
 
     name = (whole.key, sampler.name, None if run.stages is None else first)
-    entry = Entry(cache, name, digest(_code(), first, options.model_dump(exclude={"device"})))
+    entry = CacheEntry(cache, name, digest(_code(), first, options.model_dump(exclude={"device"})))
     kept = entry.load()
     if kept and (
         kept["frames"] > run.frames or kept["fingerprint"] != _fingerprint(run, int(kept["frames"]))

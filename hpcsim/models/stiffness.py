@@ -14,7 +14,7 @@ from hpcsim.geometry import ball_volume
 from hpcsim.models.base import Model
 from hpcsim.models.interaction import Floats
 from hpcsim.models.propulsion import STEP_NEEDS
-from hpcsim.models.survey import Survey, survey
+from hpcsim.models.survey import Extremes, survey
 
 _INWARDS = np.geomspace(1, 0.01, 1000)  # distances at which a potential is probed, in cutoffs
 
@@ -27,7 +27,7 @@ class Stiffness:
     thermal_force: float  # by how much thermal motion changes a pair's force
     attraction: float  # the largest pull between two particles that fall together
     filled: float  # the share of the box that the particles need
-    external: Survey
+    external: Extremes
 
 
 @np.errstate(all="ignore")

@@ -31,7 +31,7 @@ class Relief:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Extremes:
     """The largest values, over species and diameters."""
 
     curvature: float = 0.0  # anywhere that particles reach
@@ -64,20 +64,20 @@ def sample_places(model: Model) -> Floats:
     return margin + np.random.default_rng(0).random((_SAMPLES, model.dim)) * (model.box - 2 * margin)
 
 
-def survey(model: Model, push: float, heat: float, filled: float) -> Survey:
+def survey(model: Model, push: float, heat: float, filled: float) -> Extremes:
     """For particles that have this propulsion and energy, and need the share `filled` of the box."""
     if model.landscape.external is None:
-        return Survey()
+        return Extremes()
     sizes = model.sizes
     extremes = {sizes.smallest, sizes.largest} if sizes and model.landscape.takes_diameter else {1.0}
     kinds = itertools.product(range(len(model.minorities) + 1), extremes)
     found = [_survey_one(model, species, diameter, push, heat, filled) for species, diameter in kinds]
-    return Survey(*np.max([list(vars(each).values()) for each in found], axis=0).tolist())
+    return Extremes(*np.max([list(vars(each).values()) for each in found], axis=0).tolist())
 
 
 def _survey_one(
     model: Model, species: int, diameter: float, push: float, heat: float, filled: float
-) -> Survey:
+) -> Extremes:
     sample = relief(model, sample_places(model), species, diameter)
     if len(undefined := sample.places[np.isnan(sample.energy)]):
         raise InputError(
@@ -104,7 +104,7 @@ def _survey_one(
         for axis in range(model.dim)
         if axis not in model.wall_axes
     ]
-    return Survey(curvature, paths.curvature[bottom], force, depth, max(drives, default=0.0))
+    return Extremes(curvature, paths.curvature[bottom], force, depth, max(drives, default=0.0))
 
 
 def _check_bottom(model: Model, place: Floats, species: int, diameter: float) -> None:

@@ -1,7 +1,7 @@
 """Studies as SLURM jobs: what a site offers, the scripts made from it, and their submission."""
 
-from hpcsim.slurm.scripts import Job
+from hpcsim.slurm.scripts import BatchJob
 from hpcsim.slurm.site import Site, sites
 from hpcsim.slurm.submission import submit
 
-__all__ = ["Job", "Site", "sites", "submit"]
+__all__ = ["BatchJob", "Site", "sites", "submit"]

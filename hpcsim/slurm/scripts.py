@@ -17,7 +17,7 @@ REHEARSAL_TIME = "00:10:00"  # short enough to fit the gaps in a queue
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchJob:
     """One stage of a study on SLURM, or a rehearsal of it."""
 
     stage: str  # "simulate" or "learn"; or "rehearse", "rehearse-simulate" or "rehearse-learn"

@@ -12,7 +12,7 @@ from hpcsim.files import real_path, user_path
 from hpcsim.models.diameters import path_of
 from hpcsim.slurm import commands, scripts
 from hpcsim.slurm import site as profiles
-from hpcsim.slurm.scripts import Job, job_name
+from hpcsim.slurm.scripts import BatchJob, job_name
 from hpcsim.slurm.site import Site
 from hpcsim.slurm.software import Software, refuse_what_it_lacks
 from hpcsim.store import Dataset, disk
@@ -32,7 +32,7 @@ def submit(
     rehearse: bool = False,
     dry_run: bool = False,
     **settings: Any,
-) -> tuple[Job, ...]:
+) -> tuple[BatchJob, ...]:
     """Queue a job that simulates `study` into `output`, and one that learns once the first has finished.
 
     `site` is a profile's name or file; the default is the variable HPCSIM_SITE, or else "cpu". Further
@@ -56,7 +56,7 @@ def submit(
     if rehearse:
         jobs = _rehearsals(loaded, sites, folder)
     else:
-        jobs = [Job(stage, scripts.script(stage, sites[stage], source, folder)) for stage in sites]
+        jobs = [BatchJob(stage, scripts.script(stage, sites[stage], source, folder)) for stage in sites]
     if dry_run:
         return tuple(jobs)
     _check_software(loaded, sites, folder)
@@ -122,17 +122,18 @@ def _check_software(study: Study, sites: Mapping[str, Site], out: Path) -> None:
         refuse_what_it_lacks(installed[site.python], stage, site, out, networks)
 
 
-def _rehearsals(study: Study, sites: Mapping[str, Site], out: Path) -> list[Job]:
+def _rehearsals(study: Study, sites: Mapping[str, Site], out: Path) -> list[BatchJob]:
     """One for all stages if they have the same settings, and otherwise one for each."""
     tables = [name for name in ("melting", "mixture") if getattr(study, name) is not None]
     parts = {stage: ["simulate"] if stage == "simulate" else tables for stage in sites}
     first, *others = sites.values()
     if all(site == first for site in others):
         every_part = [part for stage in sites for part in parts[stage]]
-        return [Job("rehearse", scripts.rehearsal("rehearse", first, every_part, out))]
+        return [BatchJob("rehearse", scripts.rehearsal("rehearse", first, every_part, out))]
     names = {stage: f"rehearse-{stage}" for stage in sites}
     return [
-        Job(name, scripts.rehearsal(name, sites[stage], parts[stage], out)) for stage, name in names.items()
+        BatchJob(name, scripts.rehearsal(name, sites[stage], parts[stage], out))
+        for stage, name in names.items()
     ]
 
 
@@ -142,7 +143,7 @@ def _queued(stages: Sequence[str], out: Path) -> dict[str, int]:
     return {named[name]: number for name, number in commands.queued(list(named)).items()}
 
 
-def _enqueue(jobs: Sequence[Job], queued: dict[str, int], folder: Path) -> tuple[Job, ...]:
+def _enqueue(jobs: Sequence[BatchJob], queued: dict[str, int], folder: Path) -> tuple[BatchJob, ...]:
     """Submit the jobs that are not queued yet: all of them, or none."""
     ids, done = dict(queued), []
     try:

@@ -16,7 +16,7 @@ from hpcsim.views.names import heading, spelled, symbol, unit, values_of, words
 from hpcsim.views.page import ABSENT, Chapter, Page, Section, Table, measured
 from hpcsim.views.plots import Plot
 from hpcsim.views.style import styled
-from hpcsim.views.tables import Sweep, curves_of, default_axes, map_of
+from hpcsim.views.tables import PlottedTable, curves_of, default_axes, map_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,7 +33,7 @@ def write_measurements(
     warnings: Sequence[str] = (),
 ) -> Path:
     """Write a page of tables from `hpcsim.measure`, with each figure also in figures/ beside it."""
-    path, sweeps = user_path(path), [Sweep(table) for table in tables if len(table)]
+    path, sweeps = user_path(path), [PlottedTable(table) for table in tables if len(table)]
     numbers = Section("Values", [_values(sweep) for sweep in sweeps if not sweep.abscissa])
     figures = [_section(sweep, name) for sweep in sweeps for name in sweep.measured]
     chapter = Chapter("", _scope(sweeps[0]) if sweeps else [], warnings, [numbers, *figures], notes)
@@ -44,14 +44,14 @@ def write_measurements(
     return page.write(path, f".written-{path.stem}")
 
 
-def _scope(sweep: Sweep) -> list[str]:
+def _scope(sweep: PlottedTable) -> list[str]:
     """The range of each parameter that varies."""
     return [
         f"{heading(name)}: {values_of(sweep.table[name].unique().tolist())}." for name in sweep.parameters
     ]
 
 
-def _section(sweep: Sweep, name: str) -> Section:
+def _section(sweep: PlottedTable, name: str) -> Section:
     """A map hides the errors, so the curves through it follow."""
     axes, parts = default_axes(sweep), list[Plot | Table | str]()
     try:
@@ -66,7 +66,7 @@ def _section(sweep: Sweep, name: str) -> Section:
     return Section(heading(name), parts)
 
 
-def _values(sweep: Sweep) -> Table:
+def _values(sweep: PlottedTable) -> Table:
     def cell(row: dict[str, float], name: str) -> str:
         value, error = row[name], row[f"{name}_error"]
         return measured(value, error if np.isfinite(error) else None) if np.isfinite(value) else ABSENT

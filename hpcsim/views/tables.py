@@ -31,7 +31,7 @@ _LABELS = ("stage", "start", "replica")  # parameters that are no axis
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class PlottedTable:
     """A table, and the part that each of its columns plays. A table read back from its CSV file will do."""
 
     table: DataFrame
@@ -70,12 +70,12 @@ class Sweep:
     def _combinations(self, names: list[str]) -> int:
         return len(self.table[names].drop_duplicates())
 
-    def split(self, names: Sequence[str]) -> list[tuple[dict[str, Any], Sweep]]:
+    def split(self, names: Sequence[str]) -> list[tuple[dict[str, Any], PlottedTable]]:
         """The rows at each combination of these parameters, in rising order."""
         if not names:
             return [({}, self)]
         groups = self.table.groupby(list(names), dropna=False)
-        return [(dict(zip(names, values, strict=True)), Sweep(rows)) for values, rows in groups]
+        return [(dict(zip(names, values, strict=True)), PlottedTable(rows)) for values, rows in groups]
 
     def errors(self, name: str) -> np.ndarray | None:
         return floats(self.table[f"{name}_error"]) if f"{name}_error" in self.table else None
@@ -88,7 +88,7 @@ def plot(table: DataFrame, name: str, along: str | Sequence[str] | None = None) 
     It is a curve where one parameter varies, and a map where two do. Further parameters get a panel for each
     value. `along` names the axes: one parameter for curves, or two, x and y, for a map.
     """
-    sweep, names = Sweep(table), [along] if isinstance(along, str) else list(along or ())
+    sweep, names = PlottedTable(table), [along] if isinstance(along, str) else list(along or ())
     for column in (name, *names):
         if column not in table:
             raise InputError(f"The table has no column {column!r}: {suggest(column, map(str, table))}")
@@ -102,7 +102,7 @@ def plot(table: DataFrame, name: str, along: str | Sequence[str] | None = None) 
     return (map_of(sweep, name, *names) if len(names) == 2 else curves_of(sweep, name, *names)).arrange()
 
 
-def default_axes(sweep: Sweep) -> list[str]:
+def default_axes(sweep: PlottedTable) -> list[str]:
     """One name for curves, and two for a map: x, then y, which has more values."""
     if sweep.abscissa:
         return [sweep.abscissa]
@@ -136,7 +136,7 @@ def _noise(values: np.ndarray, errors: np.ndarray | None) -> float | None:
     return float(np.median(-lowest[lowest < 0])) if (lowest < 0).any() else None
 
 
-def map_of(sweep: Sweep, name: str, x: str, y: str) -> Plot:
+def map_of(sweep: PlottedTable, name: str, x: str, y: str) -> Plot:
     rest = [each for each in (*sweep.parameters, sweep.abscissa) if each and each not in (x, y)]
     parts = sweep.split(rest)
     caption = "Each dot is a state point, and colours the cell around it."
@@ -163,7 +163,7 @@ def _map_colours(name: str, values: np.ndarray) -> dict[str, Any]:
     return {"norm": Normalize(low, high)}
 
 
-def curves_of(sweep: Sweep, name: str, x: str) -> Plot:
+def curves_of(sweep: PlottedTable, name: str, x: str) -> Plot:
     others = [each for each in sweep.parameters if each != x]
     others.sort(key=lambda each: each != "stage")  # The ways up and down belong in one panel.
     series, rest = others[:1], others[1:]
@@ -185,7 +185,9 @@ def curves_of(sweep: Sweep, name: str, x: str) -> Plot:
         panel = made.panel(state(where, math=True), x_label, quantity(name))
         for which, curve in part.split(series):
             label = state(which, math=True)
-            _draw_curve(panel, label, Sweep(curve.table.sort_values(x)), name, x, is_curve, styles[label])
+            _draw_curve(
+                panel, label, PlottedTable(curve.table.sort_values(x)), name, x, is_curve, styles[label]
+            )
         drawn.append(panel)
     _scale_axes(drawn, sweep, name, x, is_curve)
     if scale:
@@ -193,7 +195,7 @@ def curves_of(sweep: Sweep, name: str, x: str) -> Plot:
     return made
 
 
-def _series_styles(sweep: Sweep, names: list[str]) -> tuple[dict[str, Any], ScalarMappable | None]:
+def _series_styles(sweep: PlottedTable, names: list[str]) -> tuple[dict[str, Any], ScalarMappable | None]:
     """The style of each curve by its label, the same in all panels; and a colour scale if they are many."""
     points = [where for where, _ in sweep.split(names)]
     labels = [state(where, math=True) for where in points]
@@ -207,7 +209,7 @@ def _series_styles(sweep: Sweep, names: list[str]) -> tuple[dict[str, Any], Scal
 
 
 def _draw_curve(
-    panel: Panel, label: str, curve: Sweep, name: str, x: str, is_curve: bool, style: dict[str, Any]
+    panel: Panel, label: str, curve: PlottedTable, name: str, x: str, is_curve: bool, style: dict[str, Any]
 ) -> None:
     rows, errors = curve.table, curve.errors(name)
     if not is_curve and not curve.is_axis(x):  # words, such as starts, in a row
@@ -228,7 +230,7 @@ def _as_categories(panel: Panel, values: Any) -> list[str]:
     return names
 
 
-def _scale_axes(panels: list[Panel], sweep: Sweep, name: str, x: str, is_curve: bool) -> None:
+def _scale_axes(panels: list[Panel], sweep: PlottedTable, name: str, x: str, is_curve: bool) -> None:
     """The panels share their axes, so the first takes in what all of them hold and sets the scales."""
     first, values = panels[0], floats(sweep.table[name])
     for panel in panels[1:]:

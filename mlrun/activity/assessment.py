@@ -10,7 +10,7 @@ import numpy as np
 from mlrun.activity import statistics
 from mlrun.activity.camera import LIMITS
 from mlrun.activity.conditions import Conditions
-from mlrun.activity.movie import Movie
+from mlrun.activity.movie import Footage
 from mlrun.activity.statistics import Summary
 
 _FAULTS = {
@@ -32,15 +32,15 @@ _MISFIT = 50.0
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ConditionsFit:
     point: np.ndarray  # the conditions' coordinates
     values: dict[str, float]
     interval: tuple[float, float] | None  # of the active fraction; None if the references have only one
 
 
 def assess(
-    conditions: Conditions, knots: np.ndarray, movie: Movie, frames: Sequence[int]
-) -> tuple[dict[int, str], Estimate | None]:
+    conditions: Conditions, knots: np.ndarray, movie: Footage, frames: Sequence[int]
+) -> tuple[dict[int, str], ConditionsFit | None]:
     """Objections to these frames, by their place in the movie, and the conditions of the others.
 
     Each frame is judged alone. Those that pass are then judged together, which shows smaller faults.
@@ -83,12 +83,12 @@ def _objection(conditions: Conditions, sample: Summary, evidence: float) -> str 
     return None
 
 
-def _estimate(conditions: Conditions, sample: Summary) -> Estimate:
+def _estimate(conditions: Conditions, sample: Summary) -> ConditionsFit:
     """The interval holds each active fraction at which some temperature and camera explain the sample."""
     point = best = np.zeros(len(conditions.spans))
     if "fraction" not in conditions.spans:
         point = conditions.closest(sample, conditions.levels[0], point).point
-        return Estimate(point, conditions.values(point), None)
+        return ConditionsFit(point, conditions.values(point), None)
     points, fractions, excess = [], [], []
     for place in np.linspace(-1, 1, _FRACTIONS):
         point = np.array([place, *point[1:]])
@@ -105,7 +105,7 @@ def _estimate(conditions: Conditions, sample: Summary) -> Estimate:
     # Out to the first fractions that are ruled out. None beyond the references can be.
     bounds = [0.0, *fractions, 1.0]
     mean = np.clip(np.average(points, axis=0, weights=np.exp(-above / 2)), -1, 1)
-    return Estimate(mean, conditions.values(mean), (bounds[inside[0]], bounds[inside[-1] + 2]))
+    return ConditionsFit(mean, conditions.values(mean), (bounds[inside[0]], bounds[inside[-1] + 2]))
 
 
 def _at_most(sample: Summary, cells: float) -> Summary:

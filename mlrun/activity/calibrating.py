@@ -16,7 +16,7 @@ from mlrun.activity.calibration import CAMERA_FEATURES, Calibration, camera_odds
 from mlrun.activity.camera import LIMITS, ORDINARY, WORST, Camera, crop
 from mlrun.activity.conditions import DEGREES, Conditions
 from mlrun.activity.domain import FEWEST_CELLS
-from mlrun.activity.movie import Detections, Movie
+from mlrun.activity.movie import Detections, Footage
 from mlrun.activity.references import Reference
 from mlrun.learners.trees import Recipe, Trees, fit
 from mlrun.representations.surroundings.sets import FeatureSet
@@ -38,7 +38,7 @@ TreesOnFeatures = tuple[FeatureSet, Trees]
 class _View:
     """A reference through a camera."""
 
-    movie: Movie
+    movie: Footage
     active: np.ndarray  # for each detection
     conditions: dict[str, float]
 
@@ -84,7 +84,7 @@ def _snapshots(reference: Reference, device: str, rng: np.random.Generator) -> I
         if count > smallest and rng.random() > _WHOLE_FRAMES:
             size = round(smallest * (count / smallest) ** rng.random())
             frames, periodic = [crop(frames[0], run.periodic_axes, size, rng)], False
-        movie = Movie(frames, periodic, device)
+        movie = Footage(frames, periodic, device)
         if movie.inner.sum() >= FEWEST_CELLS:
             yield _view(reference, camera, movie)
 
@@ -93,7 +93,7 @@ def _movies(
     reference: Reference, count: int, length: int, device: str, rng: np.random.Generator
 ) -> Iterator[_View]:
     for camera, frames in _film(reference.run, ORDINARY, count, length, device, rng):
-        yield _view(reference, camera, Movie(frames, reference.run.periodic, device))
+        yield _view(reference, camera, Footage(frames, reference.run.periodic, device))
 
 
 def _film(
@@ -107,7 +107,7 @@ def _film(
         yield camera, camera.film(run, range(start, start + length), diameter, rng)
 
 
-def _view(reference: Reference, camera: Camera, movie: Movie) -> _View:
+def _view(reference: Reference, camera: Camera, movie: Footage) -> _View:
     faults = {"noise": camera.error, "missed": camera.missed, "strays": camera.strays}
     conditions = {"fraction": reference.fraction, "temperature": reference.temperature, **faults}
     return _View(movie, np.asarray(reference.run.active)[movie.track] & (movie.track >= 0), conditions)

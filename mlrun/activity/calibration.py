@@ -9,7 +9,7 @@ import numpy as np
 
 from mlrun import results
 from mlrun.activity.conditions import Conditions
-from mlrun.activity.movie import Movie
+from mlrun.activity.movie import Footage
 from mlrun.learners.trees import Trees
 from mlrun.representations.surroundings.sets import FeatureSet
 
@@ -27,7 +27,7 @@ class Calibration:
     high: np.ndarray
 
     def log_ratio(
-        self, own: np.ndarray, movie: Movie, window: int, usable: np.ndarray, point: np.ndarray
+        self, own: np.ndarray, movie: Footage, window: int, usable: np.ndarray, point: np.ndarray
     ) -> np.ndarray:
         """How much likelier each particle's surroundings are if it is active, at the conditions `point`."""
         camera = movie.window_means(camera_odds(self.camera_trees, movie, usable), window, usable)
@@ -49,7 +49,7 @@ class Calibration:
         )
 
 
-def camera_odds(trees: Trees, movie: Movie, usable: np.ndarray) -> np.ndarray:
+def camera_odds(trees: Trees, movie: Footage, usable: np.ndarray) -> np.ndarray:
     return movie.log_odds([trees], CAMERA_FEATURES, usable)[0]
 
 

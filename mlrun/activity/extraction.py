@@ -14,7 +14,7 @@ from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun.activity import sampling
 from mlrun.activity.settings import Setting
-from mlrun.data.cache import Entry
+from mlrun.data.cache import LearningEntry
 from mlrun.data.faults import numbered
 from mlrun.data.sharing import for_each
 from mlrun.representations.surroundings import pseudo_static
@@ -96,10 +96,10 @@ class RunRows:
     def _fingerprint(self) -> str:
         return digest(self.run.fingerprint(), self.run.frames, self.run.periodic, self.run.active, self.types)
 
-    def _entry(self, part: PartOver) -> Entry:
+    def _entry(self, part: PartOver) -> LearningEntry:
         _, frames = part
         name = (self.run.name, sorted(self.run.params.items()), self.run.replica, part)
-        return Entry(self.cache, name, digest(self._fingerprint, self._pairs(frames)))
+        return LearningEntry(self.cache, name, digest(self._fingerprint, self._pairs(frames)))
 
     def _pairs(self, window: int) -> int:
         return max(1, (self.rows if window == 1 else self.window_rows) // 2)

@@ -36,7 +36,7 @@ def detections_in(run: Run, number: int) -> Detections:
     return Detections(number, run.positions[number][present], run.boxes[number], types, present)
 
 
-class Movie:
+class Footage:
     """Arrays have a row for each detection of each frame, in their order."""
 
     def __init__(

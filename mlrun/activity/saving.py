@@ -18,7 +18,7 @@ from mlrun.activity.calibration import Calibration
 from mlrun.activity.references import Reference
 from mlrun.activity.training import Learned
 from mlrun.data import stopping
-from mlrun.data.cache import Entry
+from mlrun.data.cache import LearningEntry
 from mlrun.data.sharing import for_each, say
 
 Family = tuple[list[Learned], list[Reference]]
@@ -87,7 +87,7 @@ def _calibrations(family: Family, device: str) -> dict[str, bytes]:
     members, runs = family
     models = {one.model_name(fit): (fit.features, fit.trees[0]) for one in members for fit in one.fits}
     key = digest(models, [(one.run.fingerprint(), one.run.frames, one.trained_on) for one in runs])
-    entry = Entry(members[0].tables.cache, ("calibration", members[0].setting.name), key)
+    entry = LearningEntry(members[0].tables.cache, ("calibration", members[0].setting.name), key)
     arrays = entry.load()
     if arrays is None:
         calibrations = calibrate(runs, list(models.values()), device)

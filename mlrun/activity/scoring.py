@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special
 
 from hpcsim.errors import InputError
-from mlrun.activity.assessment import Estimate, assess
+from mlrun.activity.assessment import ConditionsFit, assess
 from mlrun.activity.domain import too_few
 from mlrun.activity.model import Classifier
-from mlrun.activity.movie import Detections, Movie
+from mlrun.activity.movie import Detections, Footage
 from mlrun.activity.rates import adding_up_to, expected_rates
 from mlrun.results.mixture import Sample
 
@@ -44,7 +44,7 @@ def score(
         raise InputError(f"The model was trained in {model.dim}D, and this data is {len(frames[0].box)}D.")
     features, calibration = model.features, model.calibration
     species = features.species and all(frame.types is not None for frame in frames)
-    movie = Movie(frames, periodic, device, threads)
+    movie = Footage(frames, periodic, device, threads)
     objections, estimate = _judge(model, movie, species)
     if len(objections) < len(frames) and features.species and not species and model.domain.has_species:
         raise InputError(
@@ -90,7 +90,7 @@ def score(
     return ParticleAnswers(probability, edge, strange, reasons, sample)
 
 
-def _judge(model: Classifier, movie: Movie, species: bool) -> tuple[dict[int, str], Estimate | None]:
+def _judge(model: Classifier, movie: Footage, species: bool) -> tuple[dict[int, str], ConditionsFit | None]:
     """Objections by each frame's place in the movie, and the conditions of the other frames."""
     objections = {}
     for index, rows in enumerate(movie.rows):

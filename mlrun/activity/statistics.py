@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrun.activity.movie import Movie
+from mlrun.activity.movie import Footage
 from mlrun.representations.surroundings.sets import columns_of
 from mlrun.representations.surroundings.snapshots import DENSITY
 
@@ -25,12 +25,12 @@ class Summary:
     edge: float  # the share of the detections that lie at the edge
 
 
-def knots_of(movies: Sequence[Movie]) -> np.ndarray:
+def knots_of(movies: Sequence[Footage]) -> np.ndarray:
     """(levels, features) quantiles of the movies' first frames, which fix the terms."""
     return np.quantile(np.concatenate([_shapes(movie, 0)[::20] for movie in movies]), _LEVELS, axis=0)
 
 
-def terms(movie: Movie, index: int, knots: np.ndarray) -> np.ndarray:
+def terms(movie: Footage, index: int, knots: np.ndarray) -> np.ndarray:
     """(inner cells, terms) of a frame. Their means give each feature's distribution and each pair's link.
 
     A ramp rises from 0 to 1 between two knots. All terms are bounded, so no freak cell moves a mean.
@@ -43,7 +43,7 @@ def terms(movie: Movie, index: int, knots: np.ndarray) -> np.ndarray:
     return np.concatenate([ramps.reshape(len(ramps), -1), ranks[:, first] * ranks[:, second]], axis=1)
 
 
-def summarise(movie: Movie, index: int, terms: np.ndarray) -> Summary:
+def summarise(movie: Footage, index: int, terms: np.ndarray) -> Summary:
     return Summary(terms.mean(axis=0, dtype=float), len(terms), 1 - movie.inner[movie.rows[index]].mean())
 
 
@@ -67,7 +67,7 @@ def independent_frames(tiled: Sequence[np.ndarray]) -> float:
     return len(sums) / float(np.clip(repeats, 1, len(sums)))
 
 
-def tile_sums(movie: Movie, index: int, values: np.ndarray) -> np.ndarray:
+def tile_sums(movie: Footage, index: int, values: np.ndarray) -> np.ndarray:
     """(tiles, columns): the inner cells' `values` less their mean, summed over equally filled tiles."""
     positions = movie.frames[index].positions[movie.inner[movie.rows[index]]]
     strip = np.argsort(np.argsort(positions[:, 0])) * _TILES // len(positions)
@@ -75,7 +75,7 @@ def tile_sums(movie: Movie, index: int, values: np.ndarray) -> np.ndarray:
     return np.array([tile.sum(axis=0) for tile in np.array_split(values[order] - values.mean(0), _TILES**2)])
 
 
-def _shapes(movie: Movie, index: int) -> np.ndarray:
+def _shapes(movie: Footage, index: int) -> np.ndarray:
     """A frame's inner cells at its own density, so that it gives the same alone as in a movie."""
     rows, dim = movie.rows[index], len(movie.frames[index].box)
     shapes = movie.cells[rows][movie.inner[rows]][:, _COLUMNS]

@@ -17,7 +17,7 @@ from mlrun.activity.metrics import HeldOutAnswers
 from mlrun.activity.model import Classifier, TrainedOn
 from mlrun.activity.settings import Setting
 from mlrun.activity.splitting import Split, split_rows
-from mlrun.data.cache import Entry
+from mlrun.data.cache import LearningEntry
 from mlrun.data.sharing import for_each
 from mlrun.learners.trees import Recipe, Trees, cross_validate, division
 from mlrun.representations.surroundings.sets import FeatureSet
@@ -88,7 +88,7 @@ def _fit(options: MixtureSettings, world: World, job: tuple[Tables, FeatureSet])
         return None
     recipe = Recipe(options.trees, options.leaves, options.learning_rate)
     key = digest(rows.x, rows.active, split.unit, len(split.folds), recipe)
-    cache = Entry(tables.cache, (tables.setting.name, features), key)
+    cache = LearningEntry(tables.cache, (tables.setting.name, features), key)
     found = cross_validate(rows.x, rows.active, split.folds, recipe, world, cache)
     places = replace(rows, x=np.empty((len(rows), 0)))  # The table itself is too large to keep.
     answers = HeldOutAnswers(places, split.unit, found.probability)

@@ -17,7 +17,7 @@ def melting_cache(out: Path | None) -> Path | None:
     return out / "cache" / "melting" if out else None
 
 
-class Entry(cache.Entry):
+class LearningEntry(cache.CacheEntry):
     """One that VERSION outdates, and whose saving counts as progress before a stop."""
 
     def save(self, arrays: Arrays) -> None:

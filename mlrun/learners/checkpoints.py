@@ -11,7 +11,7 @@ from torch import nn
 
 from hpcsim import parallel
 from mlrun.data import stopping
-from mlrun.data.cache import Entry
+from mlrun.data.cache import LearningEntry
 from mlrun.learners.networks import weights_of
 
 CHECKPOINT_SECONDS = 120.0
@@ -30,7 +30,7 @@ class Position:
 class Checkpoints:
     """Those of one training. Every method is collective."""
 
-    def __init__(self, entry: Entry, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    def __init__(self, entry: LearningEntry, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         self._entry, self._network, self._optimiser = entry, network, optimiser
         self._world = parallel.world()
         self._saved = self._looked = time.monotonic()

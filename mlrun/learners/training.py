@@ -21,7 +21,7 @@ from torch import nn
 from hpcsim import parallel
 from hpcsim.errors import InputError
 from hpcsim.measuring.cache import Arrays, digest
-from mlrun.data.cache import Entry
+from mlrun.data.cache import LearningEntry
 from mlrun.data.sharing import say
 from mlrun.learners import ranks
 from mlrun.learners.checkpoints import Checkpoints, Position
@@ -51,12 +51,12 @@ class Lesson:
             self.design, self.examples.fingerprint, self.rows, self.targets, self.weights, self.seed
         )
 
-    def entry(self, what: str) -> Entry:
-        return Entry(self.cache, (what, self.name, self.design.name), self.key)
+    def entry(self, what: str) -> LearningEntry:
+        return LearningEntry(self.cache, (what, self.name, self.design.name), self.key)
 
 
 @dataclass(frozen=True)
-class Tally:
+class Votes:
     """What a network said of each run, summed over the rows that it was shown."""
 
     rows: np.ndarray  # (runs,)
@@ -170,7 +170,7 @@ def _stepper(
 
 
 @torch.no_grad()
-def tally(network: nn.Module, examples: Examples, rows: np.ndarray, batch_size: int, seed: int) -> Tally:
+def tally(network: nn.Module, examples: Examples, rows: np.ndarray, batch_size: int, seed: int) -> Votes:
     """Collective. Show the network each of these rows once, on whichever rank holds it."""
     sums = None
     with precision(examples.device):
@@ -186,4 +186,4 @@ def tally(network: nn.Module, examples: Examples, rows: np.ndarray, batch_size: 
         raise InputError("There are no frames to test on.")
     total = parallel.world().allreduce_sum(sums.cpu().numpy())
     votes, confidence = np.split(total[:, 1:], 2, axis=1)
-    return Tally(total[:, 0], votes, confidence)
+    return Votes(total[:, 0], votes, confidence)

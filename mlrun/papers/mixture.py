@@ -33,7 +33,7 @@ FIGURES = {
 
 
 @dataclass(frozen=True)
-class Claim:
+class AccuracyClaim:
     """A statement on the Voronoi features' accuracy. The paper gives no table, so the ranges are ours."""
 
     region: str
@@ -48,9 +48,11 @@ class Claim:
 
 
 CLAIMS = (
-    Claim("High force, low fraction (here f ≥ 100, fraction ≤ 0.1)", "above 0.75", (100, math.inf), (0, 0.1)),
-    Claim("Low force (f < 40)", "below 0.75", forces=(0, 40)),
-    Claim("High fraction (here ≥ 0.4)", "below 0.70", fractions=(0.4, 1)),
+    AccuracyClaim(
+        "High force, low fraction (here f ≥ 100, fraction ≤ 0.1)", "above 0.75", (100, math.inf), (0, 0.1)
+    ),
+    AccuracyClaim("Low force (f < 40)", "below 0.75", forces=(0, 40)),
+    AccuracyClaim("High fraction (here ≥ 0.4)", "below 0.70", fractions=(0.4, 1)),
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from hpcsim.structure import INVARIANTS
 from mlrun.phases import steps
 from mlrun.phases.location import Place, locate
-from mlrun.phases.steps import Curve, Step
+from mlrun.phases.steps import Step, SweepCurve
 from mlrun.phases.sweeps import Sweep
 from mlrun.representations.invariants import BOND_ORDER, SEPARATION, Description, order_measures
 from mlrun.results.melting import Starts, Transition
@@ -34,7 +34,7 @@ _NEARBY = 2  # points on each side of a transition whose runs could move it
 
 
 @dataclass(frozen=True)
-class Change:
+class PhaseChange:
     """A transition, with the step that each measure takes there."""
 
     place: Place
@@ -57,7 +57,7 @@ class Change:
         """1 if the measure rises here, -1 if it falls, and 0 if it does neither."""
         return self.steps[measure].sign if measure in self.steps else 0
 
-    def resembles(self, other: Change) -> bool:
+    def resembles(self, other: PhaseChange) -> bool:
         """Whether the measure that places one of the two goes the same way in the other."""
         return any(
             self.direction(name) == other.direction(name) for name in (self.measures[0], other.measures[0])
@@ -69,15 +69,15 @@ class Survey:
     """The order along a sweep, and where it changes."""
 
     sweep: Sweep
-    curves: Mapping[str, Curve]
+    curves: Mapping[str, SweepCurve]
     least: Mapping[str, float]  # LEAST_STEP at this sweep's size
-    changes: tuple[Change, ...]  # in the order of the parameter
+    changes: tuple[PhaseChange, ...]  # in the order of the parameter
     doubtful: Mapping[str, Step]  # by measure, a step that is large enough but within the runs' scatter
     drift: Mapping[str, str]  # how each run that was not steady changed, by its name
-    vibration: Curve  # the spread of bond lengths. It grows as a crystal nears melting.
+    vibration: SweepCurve  # the spread of bond lengths. It grows as a crystal nears melting.
 
     @property
-    def strongest(self) -> Change | None:
+    def strongest(self) -> PhaseChange | None:
         return max(self.changes, key=lambda change: change.strength, default=None)
 
     def transitions(self) -> list[Transition]:
@@ -97,7 +97,7 @@ class Survey:
             for change in self.changes
         ]
 
-    def nearest(self, value: float) -> Change:
+    def nearest(self, value: float) -> PhaseChange:
         return min(self.changes, key=lambda change: abs(change.place.value - value))
 
     def beside(self, value: float) -> np.ndarray:
@@ -130,7 +130,7 @@ def survey(sweep: Sweep, described: Sequence[Description], drift: Mapping[str, s
     dim, particles = sweep.runs[0].dim, min(run.n for run in sweep.runs)
     series = [order_measures(each.means, dim) for each in described]
     curves = {
-        name: Curve(sweep.points, sweep.point, np.array([_block_means(each[name]) for each in series]))
+        name: SweepCurve(sweep.points, sweep.point, np.array([_block_means(each[name]) for each in series]))
         for name in series[0]
     }
     least = dict(LEAST_STEP)
@@ -160,10 +160,10 @@ def survey(sweep: Sweep, described: Sequence[Description], drift: Mapping[str, s
         }
         taken |= {other: lesser for other, lesser in smaller.items() if lesser}
         converged = _is_converged(sweep, curves[name], step, place, drift)
-        changes.append(Change(place, taken, step.size / least[name], converged))
+        changes.append(PhaseChange(place, taken, step.size / least[name], converged))
     spread = np.array([_block_means(each.means[:, INVARIANTS.index("spread")]) for each in described])
     return Survey(
-        sweep, curves, least, tuple(changes), doubtful, drift, Curve(sweep.points, sweep.point, spread)
+        sweep, curves, least, tuple(changes), doubtful, drift, SweepCurve(sweep.points, sweep.point, spread)
     )
 
 
@@ -172,7 +172,7 @@ def _block_means(series: np.ndarray) -> np.ndarray:
     return np.repeat(series, _BLOCKS).reshape(_BLOCKS, -1).mean(axis=1)
 
 
-def _lesser_step(curve: Curve, leading: Step, place: Place) -> Step | None:
+def _lesser_step(curve: SweepCurve, leading: Step, place: Place) -> Step | None:
     """The step of a measure that goes along with a transition, though it would not make one by itself."""
     tried = (steps.step_between(curve, each.first, each.last) for each in (place, leading))
     return next(
@@ -186,7 +186,9 @@ def drifts_together(sweep: Sweep, drift: Mapping[str, str]) -> np.ndarray:
     return (2 * sweep.total(drifting) > np.bincount(sweep.point))[sweep.point]
 
 
-def _is_converged(sweep: Sweep, curve: Curve, step: Step, place: Place, drift: Mapping[str, str]) -> bool:
+def _is_converged(
+    sweep: Sweep, curve: SweepCurve, step: Step, place: Place, drift: Mapping[str, str]
+) -> bool:
     """Whether no run nearby was still changing in a way that could move the transition.
 
     Steady runs wander slowly near a transition, so one run alone counts only if it goes half the step.
@@ -196,7 +198,7 @@ def _is_converged(sweep: Sweep, curve: Curve, step: Step, place: Place, drift: M
     return not (changes_phase | drifts_together(sweep, drift))[nearby].any()
 
 
-def naming_change(surveys: Sequence[Survey]) -> Change | None:
+def naming_change(surveys: Sequence[Survey]) -> PhaseChange | None:
     """The transition whose two sides the phases' names stand for. Others may run the opposite way."""
     named = [survey for survey in surveys if phase_names(survey)]
     return next(filter(None, (survey.strongest for survey in named or surveys)), None)

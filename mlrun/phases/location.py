@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrun.phases.steps import Curve, Step, scales
+from mlrun.phases.steps import Step, SweepCurve, scales
 
 _DRAWS = 4000
 _SMOOTHING = 4  # Rates are taken over this share of the step or more, or noise would rule a fine grid.
@@ -29,7 +29,7 @@ class Place:
         return between >= 2 and below.last <= above.first and below.high < above.low
 
 
-def locate(curve: Curve, step: Step) -> Place:
+def locate(curve: SweepCurve, step: Step) -> Place:
     """The centre of the part of the rate's peak that is above half its height.
 
     The interval comes from redrawing the curve with the scatter of its runs, and from not knowing where

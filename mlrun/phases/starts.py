@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hpcsim.trajectory import Run
-from mlrun.phases.change import Change, Survey
+from mlrun.phases.change import PhaseChange, Survey
 from mlrun.representations import invariants
 
 
@@ -19,13 +19,13 @@ def beside(survey: Survey, low: float, high: float) -> list[float]:
     return [*points[points <= low][-1:].tolist(), *points[points >= high][:1].tolist()]
 
 
-def lead(survey: Survey, change: Change, point: float, level: float) -> float:
+def lead(survey: Survey, change: PhaseChange, point: float, level: float) -> float:
     """How far a `level` of the placing measure at a point lies on the side where the transition puts it."""
     middle = np.interp(change.place.value, survey.sweep.points, survey.curves[change.measures[0]].mean)
     return float(change.step.sign * np.sign(point - change.place.value) * (level - middle))
 
 
-def runs_beside(survey: Survey, change: Change) -> list[Run]:
+def runs_beside(survey: Survey, change: PhaseChange) -> list[Run]:
     """One run at each of the points beside a transition's interval."""
     points = np.searchsorted(survey.sweep.points, beside(survey, change.place.low, change.place.high))
     return [survey.sweep.at(index)[0] for index in points]
@@ -34,7 +34,7 @@ def runs_beside(survey: Survey, change: Change) -> list[Run]:
 def checked(survey: Survey, checks: Sequence[Run], cache: Path | None, device: str) -> Survey:
     """Collective. The survey, with what these runs from other starts say of each transition."""
 
-    def judged(change: Change) -> Change:
+    def judged(change: PhaseChange) -> PhaseChange:
         twins = [[run for run in checks if _same_point(run, own)] for own in runs_beside(survey, change)]
         if not all(twins):
             return change

@@ -27,7 +27,7 @@ def scales(points: np.ndarray) -> list[np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Curve:
+class SweepCurve:
     """A measure at each point of a sweep."""
 
     points: np.ndarray
@@ -104,7 +104,7 @@ class Step:
         return self.first <= other.last and other.first <= self.last
 
 
-def step_between(curve: Curve, first: int, last: int) -> Step | None:
+def step_between(curve: SweepCurve, first: int, last: int) -> Step | None:
     """The step between these inner points; None unless the curve is steeper there than on both flanks.
 
     It must be STEEPER on the grid's own scale, and no flatter on the other one. A smooth crossover that spans
@@ -161,7 +161,7 @@ def _stretches(points: int) -> Iterator[tuple[int, int]]:
         gaps += stride
 
 
-def candidates(curve: Curve, least: float) -> list[Step]:
+def candidates(curve: SweepCurve, least: float) -> list[Step]:
     """Every step of the size `least` or more, significant or not. They overlap."""
     large = (ends for ends in _stretches(len(curve.points)) if abs(np.diff(curve.mean[[*ends]])) >= least)
     steps = (step_between(curve, *ends) for ends in large)
@@ -182,7 +182,7 @@ def distinct(steps: Sequence[Step]) -> list[Step]:
     return [max((s for s in alone if clash(s, core)), key=lambda step: step.size) for core in cores]
 
 
-def trend(curve: Curve) -> float:
+def trend(curve: SweepCurve) -> float:
     """The slope of the whole curve, in standard errors."""
     slope = _slope(scales(curve.points)[0], np.arange(len(curve.points)))
     return float(slope @ curve.mean / np.sqrt(slope**2 @ curve.variance(0, 1) + 1e-300))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mlrun.phases import steps
-from mlrun.phases.change import Change, Survey
+from mlrun.phases.change import PhaseChange, Survey
 from mlrun.phases.peaks import midpoints
 from mlrun.phases.wording import digits, starts
 from mlrun.representations.invariants import BOND_ORDER
@@ -48,7 +48,7 @@ def verdict(survey: Survey) -> Verdict:
     )
 
 
-def _found(along: str, change: Change) -> str:
+def _found(along: str, change: PhaseChange) -> str:
     place = change.place
     spec = digits(place.value, place.high - place.low)
     interval = f"{place.low:{spec}} to {place.high:{spec}}"

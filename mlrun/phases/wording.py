@@ -18,7 +18,7 @@ from mlrun.results.melting import (
 )
 
 if TYPE_CHECKING:
-    from mlrun.phases.change import Change
+    from mlrun.phases.change import PhaseChange
 
 
 def digits(value: float, width: float, fewest: int = 4) -> str:
@@ -52,7 +52,7 @@ def summary(melting: Melting) -> list[str]:
     return lines + [f"Note: {note}" for note in melting.notes]
 
 
-def starts(found: Transition | Change) -> str:
+def starts(found: Transition | PhaseChange) -> str:
     """What the other starts showed, if they were tried."""
     if found.hysteresis is not None:
         return f"from the half start, as the others disagree (the first gave {found.hysteresis:.4g})"

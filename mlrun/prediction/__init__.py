@@ -13,7 +13,7 @@ from hpcsim.files import user_path
 from hpcsim.formats.choosing import AnyRuns
 from hpcsim.formats.reading import joining_note, names_files, paths_of
 from mlrun.prediction.answer import Prediction
-from mlrun.prediction.inputs import Request, find_model
+from mlrun.prediction.inputs import PredictionInput, find_model
 
 __all__ = ["Prediction", "predict"]
 
@@ -47,7 +47,7 @@ def predict(
             f"active_fraction is for mixture models and lies between 0 and 1: not {active_fraction}."
         )
     paths = None if output is None else _outputs(user_path(output), source, overwrite)
-    request = Request(source, frames, dict(where or {}), options, join)
+    request = PredictionInput(source, frames, dict(where or {}), options, join)
     if kind == "trees":
         from mlrun.prediction import particles as active
 

@@ -21,7 +21,7 @@ from mlrun import results
 
 
 @dataclass(frozen=True)
-class Request:
+class PredictionInput:
     source: AnyRuns
     frames: slice | str | None
     where: dict[str, Any]

@@ -17,7 +17,7 @@ from mlrun.activity import scoring
 from mlrun.activity.model import Classifier
 from mlrun.activity.movie import Detections, detections_in
 from mlrun.prediction.answer import Prediction
-from mlrun.prediction.inputs import Request
+from mlrun.prediction.inputs import PredictionInput
 from mlrun.prediction.particle_summary import summary
 from mlrun.results.mixture import Sample
 
@@ -37,7 +37,7 @@ class _Scored:
 
 def predict(
     folder: Path,
-    request: Request,
+    request: PredictionInput,
     paths: tuple[Path, Path] | None,
     active_fraction: float | None,
     device: str,

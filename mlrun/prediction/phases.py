@@ -11,7 +11,7 @@ from hpcsim.errors import InputError
 from hpcsim.trajectory import Run
 from mlrun.phases import criterion
 from mlrun.prediction.answer import Prediction
-from mlrun.prediction.inputs import Request
+from mlrun.prediction.inputs import PredictionInput
 
 Columns = dict[str, np.ndarray]
 
@@ -26,7 +26,7 @@ def load(folder: Path, device: str, by_particle: bool) -> criterion.SavedCriteri
 
 
 def predict(
-    folder: Path, request: Request, paths: tuple[Path, Path] | None, by_particle: bool, device: str
+    folder: Path, request: PredictionInput, paths: tuple[Path, Path] | None, by_particle: bool, device: str
 ) -> Prediction:
     model = load(folder, device, by_particle)
     phase, runs = model.card.phases[1], request.runs

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mlrun.phases.change import Change, Survey
+from mlrun.phases.change import PhaseChange, Survey
 from mlrun.phases.maps.borders import Passage, borders
 from mlrun.phases.maps.mesh import Mesh, Track, meshes
 from mlrun.refinement.lines import halfway
@@ -23,7 +23,9 @@ _NEAR_ZERO = 0.1  # of an axis that reaches zero, where no interval can be a sma
 class Needs:
     """What the map asks of one sweep."""
 
-    grazing: list[Change] = field(default_factory=list)  # left to the sweeps that cross their line squarely
+    grazing: list[PhaseChange] = field(
+        default_factory=list
+    )  # left to the sweeps that cross their line squarely
     points: set[float] = field(default_factory=set)
     sweeps: dict[float, list[float]] = field(default_factory=dict)  # parallel ones to add, with their points
     least_size: float = 0.0  # A value that is nearer to zero is placed as well as one of this size.

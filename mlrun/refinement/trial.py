@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from mlrun.phases import starts
-from mlrun.phases.change import Change, Survey
+from mlrun.phases.change import PhaseChange, Survey
 from mlrun.phases.location import Place, locate
 from mlrun.refinement.lines import Effort, Line, Start, halfway
 from mlrun.results.melting import Starts
@@ -37,10 +37,10 @@ class Evidence:
 class Trial:
     line: Line
     evidence: Evidence
-    change: Change
+    change: PhaseChange
     allowed: float  # half the width that the interval may have
 
-    def judged(self) -> Change:
+    def judged(self) -> PhaseChange:
         """The transition, with an interval that also covers what its start may still contribute."""
         converged = (
             self._is_narrow and self._is_steady and (self._starts == "agree" or len(self.line.starts) == 1)

@@ -13,7 +13,7 @@ from hpcsim.errors import InputError
 from hpcsim.measuring.cache import digest
 from hpcsim.structure import INVARIANTS
 from hpcsim.trajectory import Run
-from mlrun.data.cache import Entry
+from mlrun.data.cache import LearningEntry
 from mlrun.data.faults import numbered
 from mlrun.data.sharing import for_each
 
@@ -96,7 +96,7 @@ def describe(runs: Sequence[Run], cache: Path | None, device: str) -> list[Descr
 
     def remembered(run: Run) -> Description:
         name = ("invariants", run.name, sorted(run.params.items()), run.replica, run.frames)
-        entry = Entry(cache, name, digest(run.fingerprint(), run.periodic, run.types, *run.walls))
+        entry = LearningEntry(cache, name, digest(run.fingerprint(), run.periodic, run.types, *run.walls))
         if (arrays := entry.load()) is None:
             entry.save(arrays := vars(_describe(run, device)))
         return Description(**arrays)

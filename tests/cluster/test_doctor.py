@@ -68,7 +68,7 @@ def test_a_step_that_hangs_ends_the_job_with_advice(tmp_path):
 import signal, sys
 from hpcsim.diagnosis import rehearsal
 rehearsal._LIMIT = 0.1
-rehearsal.Step("trial", (), "os", lambda _: signal.pause(), "Try this.").take(sys.argv[1])
+rehearsal.Exercise("trial", (), "os", lambda _: signal.pause(), "Try this.").take(sys.argv[1])
 """
     process = launch.run(2, "-c", code, tmp_path)
     assert process.returncode and "The trial did not finish within 0.1 s. Try this." in process.stderr

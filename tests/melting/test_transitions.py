@@ -21,7 +21,7 @@ def curve(points, values, replicas=2, scatter=0.01, seed=0):
     """Each run keeps its own offset for good, so its frames say nothing of the scatter."""
     point = np.repeat(np.arange(len(points)), replicas)
     runs = np.asarray(values)[point] + np.random.default_rng(seed).normal(0, scatter, len(point))
-    return steps.Curve(np.asarray(points, float), point, np.repeat(runs[:, None], 4, axis=1))
+    return steps.SweepCurve(np.asarray(points, float), point, np.repeat(runs[:, None], 4, axis=1))
 
 
 def places(found):

@@ -19,7 +19,7 @@ from hpcsim.errors import DataError
 from hpcsim.trajectory import ArrayRun
 from mlrun import activity
 from mlrun.activity import assessment, references, statistics
-from mlrun.activity.movie import Movie, detections_in
+from mlrun.activity.movie import Footage, detections_in
 from mlrun.representations.surroundings import field
 
 DATA = Path(__file__).parents[1] / "data/camera"
@@ -165,7 +165,7 @@ def test_repeated_and_far_detections_and_nearly_empty_frames_get_no_answer():
 @pytest.mark.parametrize("shape", ["square", "disc", "ring", "L"])
 def test_inner_cells_are_those_of_the_whole_sample_in_any_field(shape):
     whole, part = sample("fifth"), filmed("fifth", shape=shape)
-    movie = Movie([detections_in(part, 0)], False, "cpu")
+    movie = Footage([detections_in(part, 0)], False, "cpu")
     areas = structure.voronoi(whole.positions[0], whole.box)["volume"][movie.track[movie.inner]]
     found = movie.cells[movie.inner, 1] / (10 * movie.describer.scale) ** 2
     assert movie.inner.mean() > 0.6 and found == pytest.approx(areas, rel=1e-4)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hpcsim.measuring.cache import Arrays
 from hpcsim.parallel import World
-from mlrun.data.cache import Entry
+from mlrun.data.cache import LearningEntry
 from mlrun.data.folds import Fold
 from mlrun.learners.trees.training import Recipe, Trees, fit
 
@@ -22,7 +22,7 @@ class Validated:
 
 
 def cross_validate(
-    x: np.ndarray, y: np.ndarray, folds: Sequence[Fold], recipe: Recipe, world: World, cache: Entry
+    x: np.ndarray, y: np.ndarray, folds: Sequence[Fold], recipe: Recipe, world: World, cache: LearningEntry
 ) -> Validated:
     """Collective: all ranks hold all rows, and train each fold's model together unless `cache` has it."""
     probability, models = np.full(len(y), np.nan), []

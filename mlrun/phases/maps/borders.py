@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from mlrun.phases.change import ORDERED, Change
+from mlrun.phases.change import ORDERED, PhaseChange
 from mlrun.phases.maps.mesh import Mesh, Node, Track
 from mlrun.results.maps import Point
 
@@ -29,7 +29,9 @@ class Passage:
     low: float
     high: float
     rising: bool  # whether the measure is high above `value`
-    change: Change | None  # None where the sweep has no step. The interval is then a gap between its points.
+    change: (
+        PhaseChange | None
+    )  # None where the sweep has no step. The interval is then a gap between its points.
 
     @property
     def point(self) -> Point:
