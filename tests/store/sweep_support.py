@@ -21,6 +21,7 @@ import hpcsim
 from hpcsim import engine, parallel
 from hpcsim.store import disk, sinks
 from hpcsim.store.records import COMMIT
+from hpcsim.store.writer import Committer
 from hpcsim.sweep import advancing
 
 SCRIPT = Path(__file__)
@@ -102,6 +103,19 @@ def before_write(number, action, patch=setattr, tear_commits=False):
     patch(sinks.MpioSink, "_write", mpio)
 
 
+def commit_often(patch=setattr):
+    """Begin a commit after each chunk and end it after the next, however quick or slow the disk is."""
+    note = Committer.note
+
+    def after_the_disk(committer, writer):
+        if committer._syncing:
+            committer._syncing.result()
+        note(committer, writer)
+
+    patch(advancing, "COMMIT_EVERY", 0.0)
+    patch(Committer, "note", after_the_disk)
+
+
 def main(study, folder, fault=None, rank=None, amount=None):
     from hpcsim.cli.app import app
 
@@ -113,7 +127,8 @@ def main(study, folder, fault=None, rank=None, amount=None):
     def send():
         os.kill(os.getpid(), signal.SIGKILL if fault == "kill" else getattr(signal, fault))
 
-    engine.stream, advancing.COMMIT_EVERY = in_small_chunks, 0.0
+    engine.stream = in_small_chunks
+    commit_often()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Background shells start with it ignored.
     if fault == "kill" and int(rank) != parallel.world().rank:
         before_write(int(amount) + 20, signal.pause)  # On a busy machine it could finish all the work first.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sweep_support import contents, in_small_chunks, study, study_text
+from sweep_support import commit_often, contents, in_small_chunks, study, study_text
 from typer.testing import CliRunner
 
 import hpcsim
@@ -17,7 +17,7 @@ from hpcsim.cli.app import app
 from hpcsim.errors import DataError
 from hpcsim.store import add_runs, reader
 from hpcsim.store.folder import Folder
-from hpcsim.sweep import advancing, standing
+from hpcsim.sweep import standing
 from hpcsim.trajectory import ArrayRun
 
 STORED = Path(__file__).parent.parent / "data" / "formats"
@@ -146,7 +146,7 @@ def test_a_copy_made_during_a_run_resumes_while_the_job_goes_on(tmp_path, monkey
                 simulate(copy)
             yield chunk
 
-    monkeypatch.setattr(advancing, "COMMIT_EVERY", 0.0)
+    commit_often(monkeypatch.setattr)
     monkeypatch.setattr(engine, "stream", copying)
     simulate(out)
     assert contents(copy) == contents(out)

@@ -7,7 +7,16 @@ import shutil
 
 import numpy as np
 import pytest
-from sweep_support import STREAM, before_write, contents, files, in_small_chunks, study, study_text
+from sweep_support import (
+    STREAM,
+    before_write,
+    commit_often,
+    contents,
+    files,
+    in_small_chunks,
+    study,
+    study_text,
+)
 
 import hpcsim
 from hpcsim import engine
@@ -15,7 +24,7 @@ from hpcsim.errors import DataError, DeviceError, InputError, SimulationError
 from hpcsim.parallel import World
 from hpcsim.store import disk, sinks
 from hpcsim.store.checkup import Restart
-from hpcsim.sweep import advancing, balance
+from hpcsim.sweep import balance
 
 
 class Crash(BaseException):
@@ -33,7 +42,7 @@ def simulate(folder, **changes):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(engine, "stream", in_small_chunks)
-    monkeypatch.setattr(advancing, "COMMIT_EVERY", 0.0)
+    commit_often(monkeypatch.setattr)
 
 
 @pytest.fixture
