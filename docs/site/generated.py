@@ -13,6 +13,9 @@ import typer
 from pydantic.fields import FieldInfo
 
 from hpcsim.cli.app import app
+from hpcsim.models import Model
+from hpcsim.models.population import Population
+from hpcsim.models.propulsion import Propelled
 from hpcsim.views.names import heading
 
 ROOT = Path(__file__).parents[2]
@@ -41,13 +44,19 @@ def settings(path: str) -> str:
     """A class's docstring, and a table of the settings that it declares itself."""
     table = pkgutil.resolve_name(path)
     schema = table.model_json_schema()["properties"]
-    declared = _package()[f"{table.__module__.removeprefix('hpcsim.')}.{table.__name__}"].members
+    declared = _members(table)
+    if table is Model:  # Its parts have no table of their own.
+        declared = {**_members(Population), **_members(Propelled), **declared}
     rows = ["| key | values | default | meaning |", "|---|---|---|---|"]
     for name, field in table.model_fields.items():
         if name in declared and declared[name].is_attribute and name != "kind":
             cells = f"`{name}`", _values(schema[name]), _default(field), _meaning(declared[name])
             rows.append(f"| {' | '.join(cells)} |")
     return "\n".join([inspect.cleandoc(vars(table).get("__doc__") or ""), "", *rows])
+
+
+def _members(cls: type) -> dict[str, Any]:
+    return _package()[f"{cls.__module__.removeprefix('hpcsim.')}.{cls.__name__}"].members
 
 
 @functools.cache

@@ -61,11 +61,7 @@ class Fields:
             "STATE_ROWS": self.stored_rows,
             "FIELD_ROWS": self.working_rows,
         }
-        macros = {
-            "WALLS": sum(1 << axis for axis in self.walls),
-            **self.swimmer.switches,
-            "SIZED": self.sized,
-        }
+        macros = {"WALLS": sum(1 << axis for axis in self.walls), "SIZED": self.sized}
         lines = [f"#define {name} {int(value)}" for name, value in macros.items()]
         return "\n".join([*lines, *(f"constexpr int {name} = {row};" for name, row in constants.items())])
 

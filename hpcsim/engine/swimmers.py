@@ -2,31 +2,26 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar
 
 import numpy as np
 
 from hpcsim.engine.words import UNITS, Words, floats_of, words_of
-from hpcsim.models import Model
 from hpcsim.models.interaction import Floats
 from hpcsim.models.propulsion import Propulsion
 
 
-class TurningRates(NamedTuple):
-    """How headings turn, for every kind of swimmer. They have the model's names, and the order of `Run`."""
-
-    rotational_diffusion: float = 0.0
-    tumble_rate: float = 0.0
-    chirality: float = 0.0
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        return cls(*(getattr(model, name) for name in cls._fields))
-
-    @property
-    def switches(self) -> dict[str, bool]:
-        return {"TUMBLES": self.tumble_rate != 0, "CHIRAL": self.chirality != 0}
+def rates_source(rates: Mapping[str, float]) -> str:
+    """Kernel text for a model's `rates`: their structure, and which features they compile in."""
+    return "\n".join(
+        [
+            f"struct Rates {{ float {', '.join(rates)}; }};",
+            f"#define TUMBLES {int(rates['tumble_rate'] != 0)}",
+            f"#define CHIRAL {int(rates['chirality'] != 0)}",
+        ]
+    )
 
 
 @dataclass(frozen=True)
@@ -34,12 +29,7 @@ class Swimmer(ABC):
     """Headings have a row for each particle, and their words have a column for each."""
 
     dim: int
-    switch: ClassVar[str | None]  # the macro that compiles it in; None for the kernels' default
-
-    @property
-    def switches(self) -> dict[str, bool]:
-        """Those of all kinds, with only this one's on."""
-        return {kind.switch: kind is type(self) for kind in SWIMMERS.values() if kind.switch}
+    kernel_file: ClassVar[str]  # the one in kernels/ that has its `Heading`
 
     @property
     @abstractmethod
@@ -59,7 +49,7 @@ class Swimmer(ABC):
 class Constant(Swimmer):
     """A unit vector, so packing keeps only the direction. In 2D it is held as an angle in fixed point."""
 
-    switch = None
+    kernel_file = "propulsion/constant.cuh"
 
     @property
     def heading_words(self) -> int:
@@ -84,7 +74,7 @@ class Constant(Swimmer):
 class Fluctuating(Swimmer):
     """An Ornstein-Uhlenbeck vector of mean square 1, which keeps its length."""
 
-    switch = "FLUCTUATING"
+    kernel_file = "propulsion/fluctuating.cuh"
 
     @property
     def heading_words(self) -> int:

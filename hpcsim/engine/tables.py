@@ -3,18 +3,20 @@
 import enum
 import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hpcsim.engine.fields import Fields
-from hpcsim.engine.swimmers import SWIMMERS, Constant, Swimmer, TurningRates
+from hpcsim.engine.swimmers import SWIMMERS, Constant, Swimmer, rates_source
 from hpcsim.geometry import ball_volume, close_packed_spacing
 from hpcsim.models import Model
 from hpcsim.models.interaction import Floats, Interaction
 from hpcsim.models.landscape import Landscape
+from hpcsim.models.propulsion import RATES
 
 WORK_ARRAYS = 11
 
@@ -68,7 +70,7 @@ class System:
     dt: float = 0.0
     temperature: float = 0.0
     propulsions: tuple[float, ...] = (0.0,)  # one for all species, or one for each
-    rates: TurningRates = TurningRates()
+    rates: Mapping[str, float] = field(default_factory=lambda: dict.fromkeys(RATES, 0.0))
     swimmer_kind: type[Swimmer] = Constant
     memory: float = 0.0
     force_limit: float = 1.0
@@ -87,7 +89,7 @@ class System:
             dt=dt,
             temperature=model.temperature,
             propulsions=tuple((propulsions if by_species else propulsions[:1]).tolist()),
-            rates=TurningRates.of(model),
+            rates=model.rates,
             swimmer_kind=SWIMMERS[model.propulsion],
             memory=memory,
             force_limit=force_limit,
@@ -116,13 +118,19 @@ class System:
     def source(self) -> str:
         """The kernel text that comes before a driver's. What a system does not use is not compiled."""
         macros = {
-            **self.rates.switches,
             "BY_SPECIES": len(self.propulsions) > 1,
             "EXTERNAL": self.landscape.external is not None,
             "EXTERNAL_PARAMETERS": self.landscape.parameters.shape[1],
         }
-        lines = [f"#define {name} {int(value)}" for name, value in macros.items()]
-        return "\n".join([*lines, self.fields.source(), self.interaction.source(), self.landscape.source()])
+        parts = [
+            *(f"#define {name} {int(value)}" for name, value in macros.items()),
+            rates_source(self.rates),
+            self.fields.source(),
+            self.interaction.source(),
+            self.landscape.source(),
+            f'#include "{self.swimmer_kind.kernel_file}"',
+        ]
+        return "\n".join(parts)
 
     @functools.cached_property
     def shape(self) -> tuple[Any, ...]:
@@ -159,7 +167,7 @@ class System:
         motion = [
             self.dt,
             self.temperature,
-            *self.rates,
+            *self.rates.values(),
             self.landscape.wall_stiffness,
             pair.non_additivity,
             self.memory,

@@ -1,30 +1,24 @@
-"""What all models share: particles of some species in a box, some of them self-propelled."""
+"""What all models share: their interaction, walls, diameters and identity."""
 
 import hashlib
 import json
-import math
 import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from hpcsim.files import user_path
-from hpcsim.geometry import close_packed_spacing
 from hpcsim.models import diameters as sizing
 from hpcsim.models import expression
 from hpcsim.models.checks import DERIVABLE, check_fit, check_parameters
 from hpcsim.models.interaction import Floats, Interaction
 from hpcsim.models.landscape import DIAMETER, Landscape
-from hpcsim.models.lattices import Crystal, fit_crystal, roomiest_lattice
+from hpcsim.models.lattices import roomiest_lattice
+from hpcsim.models.limits import NotNegative, Positive
 from hpcsim.models.named import LETTERS, OWN, external_keys, with_named_numbers
-from hpcsim.models.propulsion import Propulsion
-from hpcsim.schema import Strict
-
-MAX_PARTICLES = 20_000_000
-_VISIBLE_STRAIN = 0.005
+from hpcsim.models.propulsion import Propelled
 
 # Stored runs are known by all of these, at their defaults too. This list never grows.
 FIRST_PARAMETERS = frozenset({
@@ -33,13 +27,8 @@ FIRST_PARAMETERS = frozenset({
     "fraction_b", "fraction_c", "fraction_d",
 })  # fmt: skip
 
-Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
-NotNegative = Annotated[float, Field(ge=0, le=1e12)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1, le=MAX_PARTICLES)]
 
-
-class Model(Strict):
+class Model(Propelled):
     """dr = (F + f e) dt + sqrt(2 T dt) R at friction 1, where the heading e diffuses at the rate D_r.
 
     Each name in the `external` potential is a further parameter.
@@ -47,15 +36,6 @@ class Model(Strict):
 
     model_config = ConfigDict(extra="allow")
 
-    kind: str
-    n: Count
-    dim: Annotated[int, Field(ge=2, le=3)] = 2
-    active_fraction: Fraction = 1.0
-    lattice: str = "triangular"  # of the crystal that a run starts from; in 3D, fcc
-    aspect: Positive = 1.0  # the box's first edge over the others
-    propulsion: Propulsion = "constant"
-    tumble_rate: NotNegative = 0.0
-    chirality: Annotated[float, Field(ge=-1e12, le=1e12)] = 0.0  # the heading's angular velocity, in 2D
     walls: str = ""  # the axes that have them, as letters
     wall_stiffness: Positive = 400.0
     external: str = ""  # U(x, y, z)
@@ -64,16 +44,10 @@ class Model(Strict):
     diameters: str | tuple[float, ...] = ""  # a file's path, or one for each particle
     non_additivity: NotNegative = 0.0
 
-    if TYPE_CHECKING:  # parameters of most models; WCA derives them
+    if TYPE_CHECKING:  # a parameter of most models; WCA derives it
 
         @property
-        def f(self) -> float: ...
-        @property
         def temperature(self) -> float: ...
-        @property
-        def density(self) -> float: ...
-        @property
-        def rotational_diffusion(self) -> float: ...
 
     @property
     def pair_potential(self) -> Interaction:
@@ -121,69 +95,6 @@ class Model(Strict):
         return sizing.checked(self.diameters, self.n)
 
     @property
-    def own_propulsions(self) -> tuple[float | None, ...]:
-        """For each species but the first, its propulsion if one is given."""
-        letters = LETTERS[1 : len(self.minorities) + 1]
-        return tuple(vars(self).get(f"f_{letter}") for letter in letters)
-
-    @property
-    def propulsion_by_species(self) -> Floats:
-        return np.array([self.f, *(self.f if own is None else own for own in self.own_propulsions)])
-
-    @property
-    def unpropelled_species(self) -> list[int]:
-        """Those without propulsion while another has some. Their particles count as passive."""
-        propulsions = self.propulsion_by_species
-        return np.flatnonzero(propulsions == 0).tolist() if propulsions.any() else []
-
-    @property
-    def strongest_propulsion(self) -> float:
-        """0 if no particle is active."""
-        return float(self.propulsion_by_species.max()) * (self.active_fraction > 0)
-
-    @property
-    def reorientation_rate(self) -> float:
-        """1 / tau, where the propulsion's correlation decays as exp(-t / tau)."""
-        return (self.dim - 1) * self.rotational_diffusion + self.tumble_rate
-
-    @property
-    def minorities(self) -> tuple[float, ...]:
-        """The fractions of all species but the first."""
-        return ()
-
-    @property
-    def box(self) -> Floats:
-        return self._box_of(self.aspect)
-
-    @property
-    def spacing(self) -> float:
-        """The distance between neighbours in a close-packed crystal of this density."""
-        return close_packed_spacing(self.density, self.dim)
-
-    @property
-    def crystal(self) -> Crystal:
-        return fit_crystal(self.lattice, self.n, self.box)
-
-    @property
-    def types(self) -> NDArray[np.int32]:
-        """Each particle's species, from 0. The particles of a species have consecutive ids."""
-        counts = self._species_counts()
-        return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-
-    @property
-    def active(self) -> NDArray[np.bool_]:
-        """Which particles are propelled."""
-        return self.active_among(self.types)
-
-    def active_among(self, types: NDArray[np.int32]) -> NDArray[np.bool_]:
-        """The first particles of each species, in the same proportion; none of `unpropelled_species`."""
-        chosen = np.diff(np.rint(np.cumsum([0, *np.bincount(types)]) * self.active_fraction)).astype(int)
-        active = np.zeros(len(types), bool)
-        for species, count in enumerate(chosen):
-            active[np.flatnonzero(types == species)[:count]] = True
-        return active & ~np.isin(types, self.unpropelled_species)
-
-    @property
     def params(self) -> dict[str, Any]:
         """Every parameter, defaults included."""
         return self._as_params(self.model_dump(exclude_none=True))
@@ -202,22 +113,6 @@ class Model(Strict):
         if self.diameters and isinstance(self.diameters, str):  # A study is also read without its files.
             values["diameters"] = sizing.path_of(self.diameters)
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
-
-    @property
-    def notes(self) -> list[str]:
-        """What a user should be told before a run: its crystal, and anything doubtful."""
-        crystal = self.crystal
-        note = f"The lattice is {self.lattice}, with {' x '.join(map(str, crystal.cells))} unit cells"
-        if (strain := crystal.strain(self.box)) > _VISIBLE_STRAIN:
-            note += f" that the box strains by {strain:.0%}"
-        if vacancies := crystal.size - self.n:
-            note += f". n = {self.n} fits no perfect crystal: "
-            note += f"{crystal.size} sites start with {vacancies} vacancies"
-        return [note + "."]
-
-    def dependent_defaults(self) -> dict[str, Any]:
-        """The defaults that follow from other parameters."""
-        return {"lattice": "triangular" if self.dim == 2 else "fcc"}
 
     def _as_params(self, values: dict[str, Any]) -> dict[str, Any]:
         """Stored values, under the names that the user gives them."""
@@ -239,14 +134,6 @@ class Model(Strict):
         if any(type(value) not in (int, float) for value in column):
             raise ValueError(f"external uses '{name}', which has no numerical value; add {name} = ...")
         return np.array(column, dtype=float)
-
-    def _box_of(self, aspect: float) -> Floats:
-        shape = np.array([aspect, 1.0, 1.0][: self.dim])
-        return shape * math.pow(self.n / self.density / aspect, 1 / self.dim)
-
-    def _species_counts(self) -> NDArray[np.int64]:
-        ends = np.rint(self.n * np.cumsum([0, *self.minorities]))
-        return np.array([self.n - ends[-1], *np.diff(ends)], dtype=np.int64)
 
     @model_validator(mode="before")
     @classmethod

@@ -27,8 +27,6 @@ def check_parameters(model: Model) -> None:
         )
     if sum(model.minorities) > 1 + 1e-12:
         raise ValueError(f"the fractions of the species add up to {sum(model.minorities):.4g}, more than 1")
-    if model.chirality and model.dim == 3:
-        raise ValueError("chirality needs dim = 2")
     if "z" in model.walls and model.dim == 2:
         raise ValueError("a wall across z needs dim = 3")
     if model.size_distribution not in DISTRIBUTIONS:

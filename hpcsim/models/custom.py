@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import model_validator
 
 from hpcsim.models import expression
-from hpcsim.models.base import FIRST_PARAMETERS, Count, Fraction, Model, NotNegative, Positive
+from hpcsim.models.base import FIRST_PARAMETERS, Model
 from hpcsim.models.interaction import PAIR_SIZES, Floats, Interaction
 from hpcsim.models.lattices import TRIANGULAR_BOX
+from hpcsim.models.limits import Count, Fraction, NotNegative, Positive
 from hpcsim.models.named import LETTERS, OWN, external_keys, with_named_numbers
 
 # Pairs stop interacting just inside the cutoff, or rounding could make (1 - r / cutoff)^2.5 not a number.

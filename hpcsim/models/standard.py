@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 
 from hpcsim.models import interaction
-from hpcsim.models.base import Count, Fraction, Model, NotNegative, Positive
+from hpcsim.models.base import Model
 from hpcsim.models.interaction import Interaction
 from hpcsim.models.lattices import TRIANGULAR_BOX
+from hpcsim.models.limits import Count, Fraction, NotNegative, Positive
 from hpcsim.models.reach import PAPER_CUTOFF, PAPER_SCREENING, default_cutoff
 
 

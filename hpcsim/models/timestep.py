@@ -49,7 +49,7 @@ def _accurate_step(model: Model, stiff: Stiffness, length: float) -> float:
         external.bottom_curvature / 0.02,
         2 * temperature / (0.04 * length) ** 2,
         max(f, external.force) / (0.02 * length),
-        _turning_rate(model) / 0.005 if f else 0,
+        model.turning_rate / 0.005 if f else 0,
         # On the sphere, headings turn too slowly by the fraction 5 D_r dt.
         model.rotational_diffusion / 0.001 if f and on_sphere else 0,
         # A force that ends abruptly makes pairs chatter across the cutoff, with the energy jump^2 dt.
@@ -65,10 +65,6 @@ def _longest_step(model: Model, stiff: Stiffness) -> float:
         max(stiff.typical, external.bottom_curvature, external.curvature / 2) / 2,
         2 * model.temperature / (edge / 48) ** 2,
         max(model.strongest_propulsion, external.force) / (edge / 8),
-        _turning_rate(model) / 0.1,
+        model.turning_rate / 0.1,
         1e-12,
     )
-
-
-def _turning_rate(model: Model) -> float:
-    return max(model.rotational_diffusion, model.tumble_rate, abs(model.chirality) / 4)

@@ -3,7 +3,7 @@
 // Macros: DIM; SPECIES; PARAMETERS, the potential's count; ENTRY_BITS, the width of a list entry;
 // IN_SHARED, how many of the work arrays lie in shared memory; THREADS, the most that a block has;
 // HALF_LISTS, whether a pair stands in only one of its particles' lists, which needs a team of one block.
-// Each of WALLS (a bit an axis), EXTERNAL, SIZED, FLUCTUATING, CHIRAL, TUMBLES and BY_SPECIES compiles a feature in.
+// Each of WALLS (a bit an axis), EXTERNAL, SIZED, CHIRAL, TUMBLES and BY_SPECIES compiles a feature in.
 //
 // hpcsim/engine/fields.py declares a particle's fields, and gives each one's first row: STORED_HEADING and so on in
 // a state, and HEADING and so on in the work arrays. The CARRIED_ROWS from STORED_CARRIED and CARRIED on are in both.
@@ -18,7 +18,9 @@ struct PairType { float cutoff2, reach2, energy_shift, parameter[PARAMETERS]; };
 struct Run {
   u32 key[2];
   float box[DIM];
-  float dt, temperature, rotational_diffusion, tumble_rate, chirality, wall_stiffness, non_additivity;
+  float dt, temperature;
+  Rates rates;        // a float for each of RATES in hpcsim/models/propulsion.py
+  float wall_stiffness, non_additivity;
   float memory;       // weight of the last step's noise: 0 for Euler, 1/2 for Leimkuhler-Matthews
   float force_limit;  // a larger force on a particle means that the run has blown up
   float per_energy;   // a power of two, by which what is measured is multiplied before it is summed

@@ -5,10 +5,10 @@
 
 struct Heading {
   float spin, twist;
-  FN Heading(const Run& run, float dt) {
+  FN Heading(const Rates& rates, float dt) {
     constexpr float PER_RADIAN = DIM == 2 ? 683565275.6f : 1.f;  // 2^32 / 2 pi
-    spin = sqrtf(2 * run.rotational_diffusion * dt) * PER_RADIAN;
-    if (CHIRAL) twist = run.chirality * dt * PER_RADIAN;
+    spin = sqrtf(2 * rates.rotational_diffusion * dt) * PER_RADIAN;
+    if (CHIRAL) twist = rates.chirality * dt * PER_RADIAN;
   }
 
 #if DIM == 2

@@ -5,8 +5,8 @@
 
 struct Heading {
   float change, twist, kick;  // change and twist: the parts of exp((i chirality - rate) dt) - 1
-  FN Heading(const Run& run, float dt) {
-    const float decay = (DIM - 1) * run.rotational_diffusion * dt, angle = run.chirality * dt;
+  FN Heading(const Rates& rates, float dt) {
+    const float decay = (DIM - 1) * rates.rotational_diffusion * dt, angle = rates.chirality * dt;
     const float loss = expm1f(-decay), half_sine = sinf(angle / 2);
     change = loss - 2 * half_sine * half_sine * (1 + loss);
     twist = sinf(angle) * (1 + loss);

@@ -1,16 +1,14 @@
 // Self-propulsion f e. A kind of swimmer is a `Heading`, which knows nothing of where its words are kept:
 //
+//   Heading(rates, dt)         the constants of a step
 //   read(words, e)             the vector e
 //   advance(words, e, g)       one step, from DIM normals
 //   draw(words, g, uniform)    a new heading after a tumble, from DIM normals or 32 random bits
+//
+// The host includes one kind's file before this one: see hpcsim/engine/swimmers.py.
 #pragma once
 #include "core/philox.cuh"
 #include "engine/neighbors.cuh"
-#if FLUCTUATING
-#include "propulsion/fluctuating.cuh"
-#else
-#include "propulsion/constant.cuh"
-#endif
 
 enum Stream { TUMBLE_CHANCE = 1 << 8, TUMBLE_HEADING = 2 << 8 };  // added to the halvings in Philox's counter
 
@@ -19,9 +17,9 @@ enum Stream { TUMBLE_CHANCE = 1 << 8, TUMBLE_HEADING = 2 << 8 };  // added to th
 struct Tumbles {
   u32 first_lot;
   float second_lot;
-  FN Tumbles(const Run& run, float dt) {
+  FN Tumbles(const Rates& rates, float dt) {
     if (!TUMBLES) return;
-    const float wins = -expm1f(-run.tumble_rate * dt) * SPARE_VALUES;
+    const float wins = -expm1f(-rates.tumble_rate * dt) * SPARE_VALUES;
     first_lot = (u32)ceilf(wins);
     second_lot = first_lot ? wins / first_lot * 0x1p31f : 0;
   }
@@ -31,7 +29,7 @@ struct Swimmer {
   float strength[BY_SPECIES ? SPECIES : 1];
   Heading heading;
   Tumbles tumbles;
-  FN Swimmer(const Run& run, float dt) : heading(run, dt), tumbles(run, dt) {
+  FN Swimmer(const Run& run, float dt) : heading(run.rates, dt), tumbles(run.rates, dt) {
     UNROLL for (int s = 0; s < (BY_SPECIES ? SPECIES : 1); s++) strength[s] = run.propulsion[s];
   }
 
