@@ -13,7 +13,6 @@ from hpcsim.store import disk, layout
 from hpcsim.store.datafile import DataFile
 from hpcsim.store.folder import Folder
 from hpcsim.store.index import Index, Request
-from hpcsim.store.request import request_of
 
 
 def record(folder: Folder, request: Request | None) -> None:
@@ -77,7 +76,7 @@ def _index(folder: Folder, request: Request | None) -> Index:
 
 
 def _standing_request(folder: Folder) -> Request | None:
-    return request_of(folder) if folder.files and not folder.is_imported else None
+    return folder.request() if folder.files and not folder.is_imported else None
 
 
 def _give_up(path: Path) -> str:

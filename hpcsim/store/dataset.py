@@ -18,7 +18,6 @@ from hpcsim.errors import InputError
 from hpcsim.schema import suggest
 from hpcsim.store.folder import Folder
 from hpcsim.store.records import Commit
-from hpcsim.store.request import request_of, study_of
 from hpcsim.store.run import StoredRun
 from hpcsim.study import Study
 
@@ -57,7 +56,7 @@ class Dataset(Sequence[StoredRun]):
     @functools.cached_property
     def study(self) -> Study | None:
         """The study that was last run here; None for imported data."""
-        return None if self._folder.is_imported else study_of(self._folder)
+        return None if self._folder.is_imported else self._folder.study()
 
     @property
     def failed(self) -> MappingProxyType[str, str]:
@@ -102,7 +101,7 @@ class Dataset(Sequence[StoredRun]):
 
     @functools.cached_property
     def _wanted(self) -> dict[str, int]:
-        return request_of(self._folder).wanted
+        return self._folder.request().wanted
 
     def __len__(self) -> int:
         return len(self._runs)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +18,10 @@ from hpcsim.errors import DataError, InputError
 from hpcsim.files import nearest_existing, user_path
 from hpcsim.models.diameters import path_of
 from hpcsim.store.datafile import DataFile, Segment
-from hpcsim.store.index import INDEX_FILE, Index
+from hpcsim.store.index import INDEX_FILE, Index, Request
 from hpcsim.store.storage import RunStorage
-from hpcsim.study import run_name
+from hpcsim.study import Study, run_name
+from hpcsim.study.copies import StudyCopy
 
 _DATA_FILE = re.compile(r"data(?:-(\d{3,}))?\.h5")
 _UNREADABLE = "it was not written by hpcsim, or its table of contents is destroyed"
@@ -137,6 +139,32 @@ class Folder:
         if self.index is None and any(file.manifest.format > 1 for file in self.files):
             return "missing"
         return None
+
+    @property
+    def study_copy(self) -> StudyCopy:
+        return StudyCopy(self.path, self.first_release, self.diameter_files)
+
+    def request(self) -> Request:
+        """What the folder should hold. The index records it, so editing study.toml does not change it."""
+        if self.is_imported:
+            return Request("", {identity: run.capacity for identity, run in self.runs.items()})
+        if self.index and self.index.request:
+            return self.index.request
+        newest = max(reversed(self.files), key=lambda file: file.manifest.created).manifest
+        study = self.study_copy.last_simulated(newest.study, newest.shared_settings, self.could_hold)
+        return Request(study.text, study.frames_by_run)
+
+    def study(self) -> Study:
+        """The study that made the data. Edits to its copy count if they leave the runs as they are."""
+        study, note = self.study_copy.or_recorded(self.request().study)
+        if note:
+            warnings.warn(note, stacklevel=2)
+        return study
+
+    def could_hold(self, frames: Mapping[str, int]) -> bool:
+        """Whether the files have room for these frames of each run. A lost file may have had any."""
+        has_room = (key in self.runs and self.runs[key].capacity >= count for key, count in frames.items())
+        return bool(self.lost) or all(has_room)
 
     def refuse_strays(self) -> None:
         if self.strays:

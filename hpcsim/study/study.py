@@ -54,6 +54,11 @@ class Study:
         return sum(run.frames for run in self.runs.values())
 
     @property
+    def frames_by_run(self) -> dict[str, int]:
+        """By identity."""
+        return {identity: run.frames for identity, run in self.runs.items()}
+
+    @property
     def particle_steps(self) -> int:
         return sum(run.spec().total_steps(run.frames) * run.model.n for run in self.runs.values())
 

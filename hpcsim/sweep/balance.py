@@ -8,7 +8,6 @@ from hpcsim.parallel import World
 from hpcsim.store.checkup import Checkup, Restart, examine
 from hpcsim.store.folder import Folder
 from hpcsim.store.manifest import Entry
-from hpcsim.store.request import request_of
 from hpcsim.sweep.stopping import StopRequest
 from hpcsim.sweep.wording import counted, first_few
 
@@ -30,7 +29,7 @@ def what_is_left(
 
     Returns what is left, or None if a signal cut the check short; and what to tell the user.
     """
-    wanted, pending, damaged, stored = request_of(folder).wanted, [], [], 0
+    wanted, pending, damaged, stored = folder.request().wanted, [], [], 0
     for identity, storage in list(folder.runs.items())[world.rank :: world.size]:
         if stop.due():
             break

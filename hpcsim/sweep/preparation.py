@@ -12,10 +12,10 @@ from hpcsim.models.diameters import checksum_of, path_of
 from hpcsim.store import changing, layout
 from hpcsim.store.folder import Folder
 from hpcsim.store.manifest import Manifest
-from hpcsim.store.request import STUDY_FILE, next_request, store_copy
 from hpcsim.study import Study, load
 from hpcsim.study.source import read_text
 from hpcsim.sweep.origins import Origins
+from hpcsim.sweep.requests import next_request, store_copy
 from hpcsim.sweep.room import missing_entries
 
 _ADD_A_VALUE = " To add another value of a model parameter, name it in a [[sweep]] block."
@@ -31,7 +31,7 @@ def folder_for(study: Study, path: str | os.PathLike[str]) -> Folder:
     """The folder as it is, unchanged; or the refusal that `prepare` would give."""
     folder = Folder.scan(path)
     folder.refuse_strays()
-    copy = folder.path / STUDY_FILE
+    copy = folder.study_copy.path
     if not folder.files and copy.exists() and read_text(copy) != study.text:
         raise InputError(
             f"{copy} would be replaced by a copy of the study. Move it, or choose another folder."
@@ -77,7 +77,7 @@ def prepare(path: Path, study: Study, specs: Mapping[str, RunSpec], device: str)
             layout.create(scratch, manifest.encode())
     else:
         changing.record(folder, request)
-    store_copy(path, study.text)
+    store_copy(folder.study_copy, study.text)
     return notes
 
 

@@ -15,9 +15,9 @@ from hpcsim.store import StoredRun
 from hpcsim.store.folder import Folder
 from hpcsim.store.lease import Holder
 from hpcsim.store.records import Commit
-from hpcsim.store.request import absent_files, note_on_copy, request_of
 from hpcsim.store.storage import RunStorage
 from hpcsim.sweep.progress import last_speed
+from hpcsim.sweep.requests import absent_files, note_on_copy
 from hpcsim.sweep.wording import duration, first_few
 from hpcsim.trajectory import Frames, Run
 
@@ -101,7 +101,7 @@ def status(path: str | os.PathLike[str]) -> Status:
     folder = Folder.open(path)
     holder = Holder.of(folder.path)
     holder = holder if holder and holder.seems_alive else None
-    request = request_of(folder)
+    request = folder.request()
     runs, cost_left, devices = [], 0.0, set()
     for identity, wanted in request.wanted.items():
         if (storage := folder.runs.get(identity)) is None:

@@ -13,7 +13,7 @@ from hpcsim.store.checkup import examine
 from hpcsim.store.folder import Folder
 from hpcsim.store.importing import mend_imported
 from hpcsim.store.index import INDEX_FILE
-from hpcsim.store.request import absent_files, note_on_copy, study_of
+from hpcsim.sweep.requests import absent_files, note_on_copy
 from hpcsim.sweep.simulation import simulate
 from hpcsim.sweep.wording import counted
 
@@ -76,7 +76,7 @@ def repair(path: str | os.PathLike[str], device: str = "auto", quiet: bool = Fal
     """
     folder = Folder.open(path)
     if not folder.is_imported:
-        return simulate(study_of(folder), folder.path, device, quiet)
+        return simulate(folder.study(), folder.path, device, quiet)
     if parallel.world().size > 1:
         raise InputError("Repair imported data without mpiexec or srun: it takes one process.")
     notes = mend_imported(folder.path)
