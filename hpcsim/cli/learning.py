@@ -1,14 +1,12 @@
 """The commands `run`, `learn` and `score`."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from hpcsim import parallel
-from hpcsim.cli.arguments import DeviceOption, FolderArgument, StudyArgument
-from hpcsim.errors import InputError
+from hpcsim.cli.arguments import DeviceOption, FolderArgument, StudyArgument, settings
 
 Changes = Annotated[
     list[str] | None,
@@ -29,7 +27,7 @@ def run(
     """Simulate a study, then learn from it. Running it again resumes."""
     import mlrun
 
-    _show(mlrun.run(study, output, device, _settings(changes)), output)
+    _show(mlrun.run(study, output, device, settings(changes)), output)
 
 
 def learn(
@@ -44,7 +42,7 @@ def learn(
     """Learn from a data set: write results.json, report.html, models/ and figures/ into it."""
     import mlrun
 
-    _show(mlrun.learn(folder, device, _settings(changes), method), folder)
+    _show(mlrun.learn(folder, device, settings(changes), method), folder)
 
 
 def score(
@@ -64,26 +62,6 @@ def score(
     if parallel.world().is_root:
         print("Confusion's mean accuracy at each criterion's transitions, best first:")
         print("\n".join(wording.ranking(ranking)))
-
-
-def _settings(changes: list[str] | None) -> dict[str, Any]:
-    settings = {}
-    for change in changes or ():
-        key, equals, text = change.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, not {change!r}.")
-        settings[key.strip()] = _value(text.strip())
-    return settings
-
-
-def _value(text: str) -> Any:
-    """TOML, or else a word or a list of words: they need no quotes, which a shell would take away."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        if text.startswith("[") and text.endswith("]"):
-            return [_value(item.strip()) for item in text[1:-1].split(",")]
-        return text
 
 
 def _show(found: dict[str, Any], folder: Path) -> None:

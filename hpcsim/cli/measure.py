@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hpcsim import parallel
-from hpcsim.cli.arguments import DeviceOption, FolderArgument
+from hpcsim.cli.arguments import DeviceOption, FolderArgument, settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +72,7 @@ def measure(
     from hpcsim.observables.options import Options
     from hpcsim.store import Dataset
 
-    options = Options(**{"device": device, **parse_labels(changes or [])})
+    options = Options(**{"device": device, **settings(changes)})
     dataset = Dataset(folder).select(**parse_labels(where or []))
     task = Task.of(dataset, names, options)
     out = dataset.path if output is None else user_path(output)
