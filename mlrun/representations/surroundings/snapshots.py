@@ -12,11 +12,11 @@ from hpcsim import structure
 from hpcsim.errors import InputError
 from hpcsim.structure.batch import FrameError
 from hpcsim.trajectory import Frames
-from mlrun.representations.surroundings import field, neighborhood
+from mlrun.representations.surroundings import field
+from mlrun.representations.surroundings.sets import DESCRIPTORS
 
 DENSITY = 1.2  # All data is scaled to the paper's number density, at which its shell radii are defined.
 _DENSITY_FRAMES = 32  # that an open window's density is measured on
-_SHELLS_REACH = 9.0  # from a cell at the edge, whose own neighbours lie a diameter further out
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class Describer:
     def cells(
         self, positions: np.ndarray, box: np.ndarray, types: np.ndarray | None = None
     ) -> Mapping[str, np.ndarray]:
-        """One frame's Voronoi cells, with their neighbour lists."""
-        positions, box = self._scaled(positions, box)
+        """Voronoi cells with their neighbour lists, of one frame, or of several in a periodic box."""
+        positions, box = self.scaled(positions, box)
         axes = self.periodic.tolist()
         cells = structure.voronoi(
             positions, box, types, neighbor_lists=True, periodic=axes, device=self.device
@@ -73,43 +73,19 @@ class Describer:
         self, part: str, positions: np.ndarray, boxes: np.ndarray, types: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
         """(selected, columns) for the (frames, N) mask `rows`. What depends on an open edge is NaN."""
-        if not self.periodic.all():
-            found = []
-            for number, (frame, box, chosen) in enumerate(zip(positions, boxes, rows, strict=True)):
-                try:
-                    found.append(self._describe_open(part, frame, box, types, chosen))
-                except FrameError as error:
-                    raise FrameError(number, error.fault) from None
-            return np.concatenate(found)
-        positions, boxes = self._scaled(positions, boxes)
-        if part == "shells":
-            return structure.shells(positions, boxes, types, rows, device=self.device)
-        cells = structure.voronoi(
-            positions, boxes, types, neighbor_lists=part != "voronoi", device=self.device
-        )
-        if part == "voronoi":
-            return cells.table[rows]
-        frames = ({key: cells[key][frame] for key in cells} for frame in range(len(rows)))
-        return np.concatenate(
-            [neighborhood.describe(f, types)[mask] for f, mask in zip(frames, rows, strict=True)]
-        )
+        descriptor = DESCRIPTORS[part]
+        if self.periodic.all() and descriptor.of_periodic_frames:
+            return descriptor.of_periodic_frames(self, positions, boxes, types, rows)
+        found = []
+        for number, (frame, box, chosen) in enumerate(zip(positions, boxes, rows, strict=True)):
+            try:
+                found.append(descriptor.of_frame(self, frame, box, types, chosen))
+            except FrameError as error:
+                raise FrameError(number, error.fault) from None
+        return np.concatenate(found)
 
-    def _describe_open(
-        self, part: str, positions: np.ndarray, box: np.ndarray, types: np.ndarray, rows: np.ndarray
-    ) -> np.ndarray:
-        cells = self.cells(positions, box, types)
-        if part == "voronoi":
-            table = np.stack([cells[name] for name in structure.VORONOI_FEATURES], axis=1, dtype=np.float32)
-            table[cells["edge"], :-1] = np.nan  # all but the species
-            return table[rows]
-        if part == "neighborhood":
-            return neighborhood.describe(cells, types)[rows]
-        positions, box = self._scaled(positions, box)
-        x = structure.shells(positions, box, types, rows, periodic=self.periodic.tolist(), device=self.device)
-        x[field.within(_SHELLS_REACH, positions, cells["edge"])[rows]] = np.nan
-        return x
-
-    def _scaled(self, positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def scaled(self, positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At `DENSITY`, and in an open window with a box that fits the particles."""
         if abs(self.scale - 1) > 1e-6:
             # float32 stays float32, which tells the tessellation how coarsely the positions were rounded.
             positions, box = positions * self.scale, box * self.scale
