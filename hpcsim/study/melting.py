@@ -14,13 +14,18 @@ _Width = Annotated[int, Field(ge=1, le=1_000_000)]
 _Positive = Annotated[float, Field(gt=0)]
 _FEWEST_ALEXNET_PIXELS = 63  # its strides leave nothing of a smaller image
 
+IMAGES = "images"
+# What each network reads, in the words of the report.
+_INPUTS = {"invariants": "single particles' invariants", "small": IMAGES, "paper": IMAGES, "alexnet": IMAGES}
+
 
 def _criterion(name: str) -> str:
     return check_number(find(name)).name
 
 
-def reads_images(network: str | None) -> bool:
-    return network != "invariants"
+def input_of(network: str) -> str:
+    """What a network reads. In the first release all of them read images."""
+    return _INPUTS.get(network, IMAGES)
 
 
 class MeltingSettings(Strict):
@@ -69,7 +74,7 @@ class MeltingSettings(Strict):
 
     @property
     def reads_images(self) -> bool:
-        return reads_images(self.network)
+        return input_of(self.network) == IMAGES
 
     @model_validator(mode="before")
     @classmethod

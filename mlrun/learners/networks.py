@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -12,12 +13,19 @@ from torch import nn
 from hpcsim.measuring.cache import Arrays
 from hpcsim.study.melting import MeltingSettings
 
-# name -> (hidden layers, epochs, batch, learning rate)
+
+class _Defaults(NamedTuple):
+    hidden: tuple[int, ...]
+    epochs: int
+    batch: int
+    learning_rate: float
+
+
 _DEFAULTS = {
-    "invariants": ((64, 64), 5, 512, 3e-3),
-    "small": ((128, 128), 5, 64, 1e-3),
-    "paper": ((2000, 2000), 10, 64, 1e-3),
-    "alexnet": ((4096, 4096), 10, 64, 1e-4),
+    "invariants": _Defaults(hidden=(64, 64), epochs=5, batch=512, learning_rate=3e-3),
+    "small": _Defaults(hidden=(128, 128), epochs=5, batch=64, learning_rate=1e-3),
+    "paper": _Defaults(hidden=(2000, 2000), epochs=10, batch=64, learning_rate=1e-3),
+    "alexnet": _Defaults(hidden=(4096, 4096), epochs=10, batch=64, learning_rate=1e-4),
 }
 _PAPER_PIXELS = 224
 _PIXELS_PER_SPACING = 2.5  # enough to resolve a lattice: 112 pixels for 1936 particles
@@ -30,7 +38,7 @@ class Design:
     """A network and how it is trained, with every default filled in."""
 
     name: str
-    pixels: int | None  # None for a network on invariants
+    pixels: int | None  # None for a network that reads no images
     hidden: tuple[int, ...]
     epochs: int
     batch: int
@@ -39,15 +47,16 @@ class Design:
     @classmethod
     def choose(cls, settings: MeltingSettings, particles: int, rows: int) -> Design:
         """The design for `rows` training examples from frames of up to `particles` particles."""
-        hidden, epochs, batch, rate = _DEFAULTS[settings.network]
-        batch = settings.batch or batch
+        default = _DEFAULTS[settings.network]
+        batch = settings.batch or default.batch
+        steps_an_epoch = math.ceil(rows / batch)
         return cls(
             name=settings.network,
             pixels=image_side(settings, particles) if settings.reads_images else None,
-            hidden=tuple(settings.hidden or hidden),
-            epochs=settings.epochs or max(epochs, math.ceil(_FEWEST_STEPS / math.ceil(rows / batch))),
+            hidden=tuple(settings.hidden or default.hidden),
+            epochs=settings.epochs or max(default.epochs, math.ceil(_FEWEST_STEPS / steps_an_epoch)),
             batch=batch,
-            learning_rate=settings.learning_rate or rate,
+            learning_rate=settings.learning_rate or default.learning_rate,
         )
 
     def build(self, heads: int, columns: int) -> nn.Sequential:

@@ -18,7 +18,7 @@ def account(melting: Melting) -> list[str]:
         "time blocks": "With one run at a point, blocks of time were held out in turn, with a gap on each "
         "side. These are not independent runs, so slow motion can flatter the accuracy.",
     }
-    reads = "Confusion was learnt from single particles' invariants."
+    reads = f"Confusion was learnt from {melting.network_input}."
     if melting.reads_images:
         reads = (
             f"For confusion each frame became an image of {network['pixels']} x {network['pixels']} pixels "

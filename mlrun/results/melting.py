@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from hpcsim.study.melting import reads_images
+from hpcsim.study.melting import IMAGES, input_of
 from mlrun.results.maps import Map
 from mlrun.results.values import Numbers, OfSweep, Value
 
@@ -231,8 +231,12 @@ class Melting(Value):
     paper: PublishedLine | None
 
     @property
+    def network_input(self) -> str:
+        return input_of(self.settings.get("network", ""))
+
+    @property
     def reads_images(self) -> bool:
-        return reads_images(self.settings.get("network"))
+        return self.network_input == IMAGES
 
     def transitions_of(self, sweep: OfSweep) -> list[Transition]:
         return [transition for transition in self.transitions if transition.label == sweep.label]
