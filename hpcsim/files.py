@@ -1,5 +1,6 @@
 """Paths as users type them, and files that appear whole or not at all."""
 
+import itertools
 import os
 import uuid
 from collections.abc import Iterator
@@ -22,6 +23,12 @@ def nearest_existing(path: Path) -> Path:
     """`path`, or the first thing above it that exists."""
     path = real_path(path)
     return next(place for place in (path, *path.parents) if place.exists())
+
+
+def unused_path(folder: Path, pattern: str) -> Path:
+    """The first path that is free, with 1, 2, 3 and so on in place of the pattern's {}."""
+    paths = (folder / pattern.format(number) for number in itertools.count(1))
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 def visible(path: Path) -> bool:

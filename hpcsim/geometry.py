@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+# Its multiples, modulo 1, fill the unit interval evenly however many are taken.
+GOLDEN = (5**0.5 - 1) / 2
+
 
 def ball_volume(radius: Any, dim: int) -> Any:
     """Of a sphere, or the area of a disc. `radius` is a number or an array."""

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -15,6 +15,15 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_finite_number(value: Any, largest: float = 1e300) -> bool:
+    """Also false for a whole number that is too large to become a float."""
+    return is_number(value) and abs(value) < largest
 
 
 def check_whole(name: str, value: object) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcsim import backends
-from hpcsim.engine.integrators import check_model, choose_step
+from hpcsim.engine.integrators import DEFAULT_INTEGRATOR, check_model, choose_step
 from hpcsim.engine.launch import MAX_HALVINGS, Arrival, Launch, Leg, advance, runs_that_fit
 from hpcsim.engine.particles import as_types, warn_if_rows_decide, with_own_particles
 from hpcsim.engine.resolution import check_resolved, is_resolved
-from hpcsim.engine.spec import MAX_STEPS, RunSpec
+from hpcsim.engine.spec import DEFAULT_START, MAX_STEPS, RunSpec
 from hpcsim.engine.state import State, as_floats, as_fractions
 from hpcsim.engine.tables import LaunchStatus, System
 from hpcsim.engine.tuning import Tuning
@@ -38,10 +38,10 @@ class Simulation:
         seed: int = 0,
         device: str = "auto",
         dt: float | None = None,
-        integrator: str = "leimkuhler-matthews",
+        integrator: str = DEFAULT_INTEGRATOR,
         *,
         replica: int = 0,
-        start: str = "lattice",
+        start: str = DEFAULT_START,
         positions: ArrayLike | None = None,
         types: ArrayLike | None = None,
         active: ArrayLike | None = None,

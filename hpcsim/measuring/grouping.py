@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hpcsim import models
+from hpcsim.schema import is_number
 from hpcsim.trajectory import Run
 
 
@@ -17,10 +17,6 @@ class Group:
 
     where: dict[str, Any]
     runs: tuple[Run, ...]
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def label(where: Mapping[str, Any]) -> str:

@@ -19,6 +19,7 @@ from hpcsim.models.lattices import roomiest_lattice
 from hpcsim.models.limits import NotNegative, Positive
 from hpcsim.models.named import LETTERS, OWN, external_keys, with_named_numbers
 from hpcsim.models.propulsion import Propelled
+from hpcsim.schema import is_number
 
 # Stored runs are known by all of these, at their defaults too. This list never grows.
 FIRST_PARAMETERS = frozenset({
@@ -131,7 +132,7 @@ class Model(Propelled):
         common = params.get(name, default)
         own = (params.get(f"{name}_{letter}") for letter in LETTERS[: len(self.minorities) + 1])
         column = [common if value is None else value for value in own]
-        if any(type(value) not in (int, float) for value in column):
+        if not all(map(is_number, column)):
             raise ValueError(f"external uses '{name}', which has no numerical value; add {name} = ...")
         return np.array(column, dtype=float)
 

@@ -12,6 +12,7 @@ from hpcsim.models.interaction import PAIR_SIZES, Floats, Interaction
 from hpcsim.models.lattices import TRIANGULAR_BOX
 from hpcsim.models.limits import Count, Fraction, NotNegative, Positive
 from hpcsim.models.named import LETTERS, OWN, external_keys, with_named_numbers
+from hpcsim.schema import is_number
 
 # Pairs stop interacting just inside the cutoff, or rounding could make (1 - r / cutoff)^2.5 not a number.
 _INSIDE = 1 - 2e-6
@@ -92,6 +93,6 @@ class Custom(Model):
         params |= {key.removeprefix(OWN): value for key, value in (self.model_extra or {}).items()}
         letters, common = LETTERS[: len(self.minorities) + 1], params.get(name, default)
         table = [[params.get(f"{name}_{min(a, b)}{max(a, b)}", common) for b in letters] for a in letters]
-        if any(type(value) not in (int, float) for row in table for value in row):
+        if not all(is_number(value) for row in table for value in row):
             raise ValueError(f"the potential uses '{name}', which has no numerical value; add {name} = ...")
         return np.array(table, dtype=float)

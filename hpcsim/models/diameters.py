@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from hpcsim.errors import InputError
 from hpcsim.files import user_path
+from hpcsim.geometry import GOLDEN
 
 Floats = NDArray[np.float64]
 SMALLEST, LARGEST = 1e-3, 1e3
 _LEAST_OF_MEAN = 0.1  # in a distribution
 _BYTES_A_LINE, _HEADING_LINES = 100, 5
-_GOLDEN = (5**0.5 - 1) / 2
 _DESCRIBED = re.compile(r"(.*) \[(\S+) (\S+) (\S+) ([0-9a-f]{16})\]", re.DOTALL)
 
 
@@ -68,7 +68,7 @@ def from_distribution(name: str, spread: float, n: int) -> Floats:
             'mean; lower it, or set size_distribution = "lognormal"'
         )
     diameters = np.empty(n)
-    diameters[np.argsort(np.arange(n) * _GOLDEN % 1)] = quantiles(n, width)
+    diameters[np.argsort(np.arange(n) * GOLDEN % 1)] = quantiles(n, width)
     return checked(diameters, n)
 
 

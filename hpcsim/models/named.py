@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from hpcsim.models import expression
-from hpcsim.schema import suggest
+from hpcsim.schema import is_finite_number, suggest
 
 LETTERS = "abcd"  # of the species
 # A stored potential may use a name that has since become a setting. Its value is held under this prefix.
@@ -31,8 +31,7 @@ def with_named_numbers(
     for key, value in named.items():
         if key not in known:
             raise ValueError(f"unknown key '{key}'{unused}: {suggest(key, [*settings, *known])}")
-        is_number = type(value) in (int, float) and abs(value) < 1e30
-        if not is_number or (key.startswith("cutoff_") and value < 0):
+        if not is_finite_number(value, largest=1e30) or (key.startswith("cutoff_") and value < 0):
             raise ValueError(f"{key} = {value!r:.60}: should be a finite number, and a cutoff not negative")
     others = {key: value for key, value in values.items() if key not in named}
     return others | {OWN + key if key in own else key: float(value) for key, value in named.items()}

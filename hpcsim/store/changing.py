@@ -3,12 +3,11 @@
 Only the holder of the folder's lease calls these. The index never lists a file before it is in place.
 """
 
-import itertools
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from hpcsim.files import unused_path
 from hpcsim.store import disk, layout
 from hpcsim.store.datafile import DataFile
 from hpcsim.store.folder import Folder
@@ -82,9 +81,8 @@ def _standing_request(folder: Folder) -> Request | None:
 def _give_up(path: Path) -> str:
     if not path.exists():
         return f"{path.name} is missing."
-    names = (path.with_name(f"{path.name}.damaged-{number}") for number in itertools.count(1))
     with disk.writing(path):
-        moved = path.rename(next(name for name in names if not os.path.lexists(name)))
+        moved = path.rename(unused_path(path.parent, path.name + ".damaged-{}"))
     return f"{path.name} holds nothing that can be read, and is now {moved.name}."
 
 

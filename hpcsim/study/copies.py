@@ -1,14 +1,13 @@
 """The user's copy of a study in a data set's folder, and when it stands for the study that made the data."""
 
 import contextlib
-import itertools
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hpcsim.errors import InputError, within
+from hpcsim.files import unused_path
 from hpcsim.study.source import read_text
 from hpcsim.study.study import Study, parse
 
@@ -33,8 +32,7 @@ class StudyCopy:
 
     def unused_name(self) -> Path:
         """Where to keep the copy when another study takes its place."""
-        names = (self.folder / _REPLACED.format(number) for number in itertools.count(1))
-        return next(name for name in names if not os.path.lexists(name))
+        return unused_path(self.folder, _REPLACED)
 
     def or_recorded(self, text: str) -> tuple[Study, str | None]:
         """The copy, if it asks for the same runs as the recorded study. Otherwise that study, and why."""

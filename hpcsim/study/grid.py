@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hpcsim.errors import InputError
+from hpcsim.schema import is_finite_number
 
 MAX_RUNS = 100_000
 FIRST_POINTS = 9
@@ -89,7 +90,7 @@ def _range(where: str, table: Mapping[str, Any]) -> list[Any]:
 
 def _check_numbers(where: str, table: Mapping[str, Any]) -> None:
     for key, value in table.items():
-        if type(value) not in (int, float) or not abs(value) < 1e300:
+        if not is_finite_number(value):
             raise InputError(f"{where}: `{key}` must be a finite number, not {value!r}.")
 
 

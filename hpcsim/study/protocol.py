@@ -12,7 +12,7 @@ from typing import Any, Self
 from hpcsim import models
 from hpcsim.engine.stages import Change, Stage, check_changeable
 from hpcsim.errors import InputError, within
-from hpcsim.schema import suggest
+from hpcsim.schema import is_finite_number, suggest
 
 MAX_STAGES = 1000
 _RAMP_KEYS = ("from", "to", "geometric")
@@ -145,7 +145,7 @@ def _number_or_name(key: str, value: Any) -> float | str:
 
 
 def _check_number(key: str, value: Any) -> None:
-    if type(value) not in (int, float) or not abs(value) < 1e300:
+    if not is_finite_number(value):
         raise InputError(f"{key} = {value!r:.60}: should be a finite number")
 
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from hpcsim.errors import InputError
 from hpcsim.measuring import grouping
-from hpcsim.measuring.grouping import is_number
-from hpcsim.schema import suggest
+from hpcsim.schema import is_number, suggest
 from hpcsim.study.mixture import MixtureSettings
 from hpcsim.trajectory import Run
 from mlrun.activity.sampling import base_rate, matched

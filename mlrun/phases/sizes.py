@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from hpcsim.measuring.grouping import is_number, label
+from hpcsim.measuring.grouping import label
+from hpcsim.schema import is_number
 from mlrun.results.melting import Confusion, Size, SizeFamily
 from mlrun.results.values import Where
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from hpcsim.errors import InputError
-from hpcsim.measuring.grouping import Group, group_by, is_number, label, swept
+from hpcsim.measuring.grouping import Group, group_by, label, swept
 from hpcsim.models import Model
+from hpcsim.schema import is_number
 from hpcsim.study.melting import MeltingSettings
 from hpcsim.trajectory import Run
 from mlrun.data import folds

@@ -10,6 +10,7 @@ import numpy as np
 
 from hpcsim import structure
 from hpcsim.errors import InputError
+from hpcsim.geometry import GOLDEN
 from hpcsim.measuring.cache import digest
 from hpcsim.structure import INVARIANTS
 from hpcsim.trajectory import Run
@@ -21,7 +22,6 @@ PARTICLES_A_RUN = 250_000  # are described, in evenly spaced frames. Close frame
 FEWEST_FRAMES = 24
 SAMPLED_A_RUN = 2048
 _PARTICLES_AT_ONCE = 65_536
-_GOLDEN = (5**0.5 - 1) / 2
 
 # By dimension. Bond order is counted against the cold crystal that has most of it: triangular and fcc for
 # sixfold order, square and simple cubic for fourfold. Unevenness counts from that of an ideal gas.
@@ -114,7 +114,7 @@ def _describe(run: Run, device: str) -> Description:
             if known:
                 kept.append(frame)
                 means.append(mean)
-                sample.append(_spread(particles, known, each, offset=frame * _GOLDEN % 1))
+                sample.append(_spread(particles, known, each, offset=frame * GOLDEN % 1))
     if not kept:
         raise InputError(f"{run.name} has too few particles to describe: none is clear of the field's edge.")
     return Description(np.array(kept), np.array(means), np.array(sample))

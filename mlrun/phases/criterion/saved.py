@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 
 from hpcsim.errors import DataError
+from hpcsim.files import unused_path
 from hpcsim.measuring.cache import Arrays
 from hpcsim.trajectory import Run
 from mlrun import results
@@ -90,7 +90,4 @@ def write(folder: Path, card: Card, weights: Arrays) -> None:
 
 def set_aside(out: Path) -> str:
     """Move the saved criterion out of `predict`'s way, and return its new name."""
-    names = (f"{FOLDER}-earlier-{number}" for number in itertools.count(1))
-    name = next(name for name in names if not (out / name).exists())
-    (out / FOLDER).rename(out / name)
-    return name
+    return (out / FOLDER).rename(unused_path(out, FOLDER + "-earlier-{}")).name
