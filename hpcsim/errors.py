@@ -17,10 +17,12 @@ class InputError(HpcsimError, ValueError):
 
 @contextmanager
 def within(place: str) -> Iterator[None]:
-    """Say where a mistake is."""
+    """Say where a mistake is, unless the place is empty."""
     try:
         yield
     except InputError as error:
+        if not place:
+            raise
         raise InputError(f"{place}: {error}") from None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from hpcsim.engine.stages import Stage, checked_probes
-from hpcsim.errors import InputError
+from hpcsim.errors import InputError, within
 from hpcsim.models import Model
 from hpcsim.models.timestep import step_range
 from hpcsim.schema import check_choice
@@ -52,14 +52,12 @@ def choose_step(model: Model, dt: float | None, integrator: str) -> float:
 def step_for_all(model: Model, stages: Sequence[Stage], dt: float | None, integrator: str) -> float:
     """The same for a model and all that its stages pass through."""
     check_model(model)
-    places = [("", model), *((f"{place}: ", each) for place, each in checked_probes(model, stages))]
+    places = [("", model), *checked_probes(model, stages)]
     stiffest_first = sorted(places, key=lambda pair: step_range(pair[1]).limit)
     steps = []
     for place, each in stiffest_first:
-        try:
+        with within(place):
             steps.append(choose_step(each, dt, integrator))
-        except InputError as error:
-            raise InputError(f"{place}{error}") from None
     return min(steps)
 
 

@@ -68,8 +68,9 @@ def _psi6(backend: Backend, legs: Sequence[Leg], output: Output) -> Floats:
     boxes = np.zeros((frames, dim))  # and zero they stay where a run failed before the frame
     for leg, arrival in zip(legs, output.arrivals, strict=True):
         boxes[arrival.frames] = leg.boxes(arrival.frames.stop - arrival.frames.start)
-    ends = np.flatnonzero(np.diff(boxes[:, 0] > 0, prepend=False, append=False))
-    for start, stop in ends.reshape(-1, 2):
+    was_made = boxes[:, 0] > 0
+    unbroken_stretches = np.flatnonzero(np.diff(was_made, prepend=False, append=False)).reshape(-1, 2)
+    for start, stop in unbroken_stretches:
         order = psi6_order(
             output.positions[start:stop],
             boxes[start:stop],

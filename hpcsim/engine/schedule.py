@@ -81,7 +81,8 @@ class Period:
         if self.stage.ramps:
             stretch = min(stretch, math.isqrt(int(self.steps)))
         if not self.frame_steps:
-            first, end = self.begin + ((after - self.begin) // stretch + 1) * stretch, int(self.end)
+            passed = (after - self.begin) // stretch
+            first, end = self.begin + (passed + 1) * stretch, int(self.end)
             yield from ((step, False) for step in itertools.chain(range(first, end, stretch), [end]))
             return
         taken = self.frames_at(after)
@@ -89,7 +90,9 @@ class Period:
         for frame in range(taken, int(min(frames, self.end_frame))):
             gap = self.step_of(frame) - start
             parts = math.ceil(gap / stretch)
-            passed = ((max(0, after - start) + 1) * parts - 1) // gap
+            # Part k ends k * gap // parts steps into the gap. Count those that end by the steps done.
+            done = max(0, after - start)
+            passed = ((done + 1) * parts - 1) // gap
             for part in range(passed + 1, parts + 1):
                 yield start + part * gap // parts, part == parts
             start += gap
@@ -113,18 +116,28 @@ class Schedule:
     ) -> Self:
         """`stage_steps` has a count for each stage that has a duration."""
         unchanged = Stage(0.0, 0, ())
-        periods = [Period(unchanged, -1, TimeOrigin(0.0, 0, dt), 0, equilibrate_steps, 0)]
+        clock = TimeOrigin(0.0, 0, dt)
+        periods = [Period(unchanged, -1, clock, begin=0, steps=equilibrate_steps, first_frame=0)]
         step, time, frame = equilibrate_steps, equilibrate_steps * dt, 0
         for number, (stage, steps) in enumerate(zip(stages, stage_steps, strict=False)):
             clock = TimeOrigin(time, step, stage.duration / steps)
             between = steps // stage.frames if stage.frames else 0
-            periods.append(Period(stage, number, clock, step, steps, frame, between))
+            periods.append(
+                Period(stage, number, clock, begin=step, steps=steps, first_frame=frame, frame_steps=between)
+            )
             step, time, frame = step + steps, time + stage.duration, frame + stage.frames
         if frame_steps:
-            last, clock = (
-                (stages[-1].held(), TimeOrigin(time, step, dt)) if stages else (unchanged, periods[0].clock)
+            sampling = Period(
+                stage=stages[-1].held() if stages else unchanged,
+                number=len(stage_steps),
+                clock=TimeOrigin(time, step, dt) if stages else periods[0].clock,
+                begin=step,
+                steps=math.inf,
+                first_frame=frame,
+                frame_steps=frame_steps,
+                block=block,
             )
-            periods.append(Period(last, len(stage_steps), clock, step, math.inf, frame, frame_steps, block))
+            periods.append(sampling)
         return cls(tuple(period for period in periods if period.steps))
 
     @property

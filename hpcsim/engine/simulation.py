@@ -49,8 +49,9 @@ class Simulation:
         state: State | None = None,
         tuning: Tuning | None = None,
     ) -> None:
+        step = choose_step(model, dt, integrator)
         self._spec = RunSpec(
-            model, seed, replica, choose_step(model, dt, integrator), integrator, start, 0, 1
+            model, seed, replica, step, integrator, start, equilibrate_steps=0, frame_steps=1
         )
         self._backend, self._tuning, self._capacity = backends.get(device), tuning, 0
         self._launch: Launch | None = None  # the last one, whose lists may serve the next call

@@ -17,6 +17,8 @@ from hpcsim.engine.tuning import Tuning
 from hpcsim.models.interaction import Floats
 
 LARGE_RUN = 6000  # particles; a larger run on each multiprocessor would overflow a GPU's cache
+_BYTES_A_COORDINATE = 12  # of a frame: its position, image and heading
+_MOST_FRAMES_A_LEG = 4096
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,10 @@ class _Pace:
 def _pace(backend: Backend, largest: System) -> _Pace:
     most = runs_that_fit(backend, largest)
     if backend.kind == "cpu":
-        return _Pace(min(backend.units, most), 1, 4e7, 2**24)
-    return _Pace(min(3, most), 2048 * backend.units, 5e7 * backend.units, 2**28)
+        return _Pace(launches=min(backend.units, most), particles=1, work=4e7, frame_bytes=2**24)
+    return _Pace(
+        launches=min(3, most), particles=2048 * backend.units, work=5e7 * backend.units, frame_bytes=2**28
+    )
 
 
 class _Live:
@@ -83,12 +87,14 @@ class _Live:
     def next_leg(self, work: float, frame_bytes: float) -> Leg:
         spec = self.job.spec
         last_step = self.step + work / max(self.system.step_cost, 200)
-        frames = min(4096, frame_bytes // (12 * spec.model.n * spec.model.dim))
+        bytes_a_frame = _BYTES_A_COORDINATE * spec.model.n * spec.model.dim
+        frames_left = min(_MOST_FRAMES_A_LEG, frame_bytes // bytes_a_frame)
         stops = []
         for step, is_frame in self.period.stops(self.step, self.job.frames, spec.stretch):
             stops.append((step, is_frame))
-            frames -= is_frame
-            if step >= last_step or frames <= 0:
+            if is_frame:
+                frames_left -= 1
+            if step >= last_step or frames_left <= 0:
                 break
         stops, moments = self.ramp.moments(self.step, stops) if self.ramp else (stops, None)
         return Leg(self.system, self.state or spec.initial_state(), stops, self.capacity, moments=moments)

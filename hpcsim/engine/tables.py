@@ -78,7 +78,9 @@ class System:
 
     @classmethod
     def of(cls, model: Model, *, key: tuple[int, int], dt: float, memory: float, force_limit: float) -> Self:
-        propulsions = model.propulsion_by_species * (model.active_fraction > 0)
+        propulsions = model.propulsion_by_species
+        if not model.active_fraction:
+            propulsions = np.zeros_like(propulsions)
         by_species = any(own is not None for own in model.own_propulsions)
         return cls(
             model.interaction,

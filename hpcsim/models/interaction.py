@@ -88,7 +88,7 @@ class Interaction:
 
         def energy(r: Floats) -> Floats:
             with np.errstate(all="ignore"):
-                return np.asarray(self.energy(r / stretch, *parameters) + 0 * r)
+                return np.asarray(self.energy(r / stretch, *parameters) + 0 * r)  # an array if u is constant
 
         return PairCurve(
             energy, self.cutoffs[pair] * sigma, sigma / (self.sizes.typical if self.sizes else 1)

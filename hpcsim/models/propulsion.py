@@ -76,7 +76,7 @@ class Propelled(Population):
     @property
     def strongest_propulsion(self) -> float:
         """0 if no particle is active."""
-        return float(self.propulsion_by_species.max()) * (self.active_fraction > 0)
+        return float(self.propulsion_by_species.max()) if self.active_fraction else 0.0
 
     @property
     def active(self) -> NDArray[np.bool_]:

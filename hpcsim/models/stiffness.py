@@ -58,7 +58,15 @@ def stiffness(model: Model) -> Stiffness:
             pressed = 2 * (crowd + load + max(curve.pressure for curve in curves))
         typical = max(typical, _wall_curvature(model, f, 5 * temperature))
         rare = max(rare, _wall_curvature(model, burst + pressed, 10 * temperature))
-    return Stiffness(typical, rare, jump, thermal_force, attraction, filled, external)
+    return Stiffness(
+        typical=typical,
+        rare=rare,
+        jump=jump,
+        thermal_force=thermal_force,
+        attraction=attraction,
+        filled=filled,
+        external=external,
+    )
 
 
 def _wall_curvature(model: Model, push: float, heat: float) -> float:

@@ -104,7 +104,13 @@ def _survey_one(
         for axis in range(model.dim)
         if axis not in model.wall_axes
     ]
-    return Extremes(curvature, paths.curvature[bottom], force, depth, max(drives, default=0.0))
+    return Extremes(
+        curvature=curvature,
+        bottom_curvature=paths.curvature[bottom],
+        force=force,
+        depth=depth,
+        drive=max(drives, default=0.0),
+    )
 
 
 def _check_bottom(model: Model, place: Floats, species: int, diameter: float) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -102,13 +101,7 @@ def parse(text: str, first_release: bool = False, diameter_files: Mapping[str, s
     The files in `diameter_files` are not read: they count as a data set has them described.
     """
     document = source.tables(text)
-    for key in document:
-        if key not in _SECTIONS:
-            raise InputError(
-                f"unknown key or table {key!r}: {suggest(key, _SECTIONS)} (only the seed stands above "
-                "the first table; other keys go under [model], [[sweep]], [[stage]], [run], [melting] "
-                "or [mixture])"
-            )
+    _check_sections(document)
     melting = _settings(MeltingSettings, document, "melting") if "melting" in document else None
     protocol, refined = Protocol.read(document.get("stage", [])), melting and melting.tolerance
     run_table = _table(document, "run") if "run" in document else {}
@@ -117,9 +110,7 @@ def parse(text: str, first_release: bool = False, diameter_files: Mapping[str, s
     for name in ("model",) if refined or protocol.tables else ("model", "run"):
         if name not in document:
             raise InputError(f"the [{name}] table is missing. `hpcsim init` writes a study to start from.")
-    seed = document.get("seed", 1)
-    if type(seed) is not int or not 0 <= seed < 2**63:
-        raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed!r}.")
+    seed = _seed(document)
     base, *blocks = (
         _with_files_described(table, diameter_files or {})
         for table in (_table(document, "model"), *_blocks(document))
@@ -130,14 +121,7 @@ def parse(text: str, first_release: bool = False, diameter_files: Mapping[str, s
     if melting and melting.tolerance:
         blocks, melting = tolerance.first_round(blocks, melting)
         run_table = tolerance.with_defaults(run_table, base, blocks)
-    if protocol.tables:
-        run_table = {"equilibrate": 0.0, **run_table}
-    with within("[run]"):
-        run = RunSettings(**run_table)
-    if protocol.tables:
-        protocol.check_end(run_has_frames=run.all_frames > 0)
-    elif not run.all_frames:
-        raise InputError("[run]: 'frames' is missing; 'frame_interval' is missing")
+    run = _run_settings(run_table, protocol)
     blocks = list(_with_own_settings(blocks, run))
     swept = tuple(dict.fromkeys(key for block in blocks for key in block if key != _SETTINGS))
     points = [(params, params.pop(_SETTINGS, run)) for params in grid.expand(base, blocks)]
@@ -155,6 +139,35 @@ def parse(text: str, first_release: bool = False, diameter_files: Mapping[str, s
         first_release=first_release,
         protocol=protocol,
     ).with_points(points)
+
+
+def _check_sections(document: Mapping[str, Any]) -> None:
+    for key in document:
+        if key not in _SECTIONS:
+            raise InputError(
+                f"unknown key or table {key!r}: {suggest(key, _SECTIONS)} (only the seed stands above "
+                "the first table; other keys go under [model], [[sweep]], [[stage]], [run], [melting] "
+                "or [mixture])"
+            )
+
+
+def _seed(document: Mapping[str, Any]) -> int:
+    seed = document.get("seed", 1)
+    if type(seed) is not int or not 0 <= seed < 2**63:
+        raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed!r}.")
+    return seed
+
+
+def _run_settings(run_table: dict[str, Any], protocol: Protocol) -> RunSettings:
+    if protocol.tables:
+        run_table = {"equilibrate": 0.0, **run_table}
+    with within("[run]"):
+        run = RunSettings(**run_table)
+    if protocol.tables:
+        protocol.check_end(run_has_frames=run.all_frames > 0)
+    elif not run.all_frames:
+        raise InputError("[run]: 'frames' is missing; 'frame_interval' is missing")
+    return run
 
 
 def _with_files_described(table: dict[str, Any], files: Mapping[str, str]) -> dict[str, Any]:
@@ -218,7 +231,7 @@ def _point(
         variables = study.protocol.variables(params, study.swept)
         own = {name: value for name, value in params.items() if name not in variables}
         model = models.restore(own) if study.first_release else models.create(own)
-    with within(place.strip()) if place else nullcontext():
+    with within(place.strip()):
         return *study.protocol.apply(model, variables), variables
 
 

@@ -30,6 +30,7 @@ _DEFAULTS = {
 _PAPER_PIXELS = 224
 _PIXELS_PER_SPACING = 2.5  # enough to resolve a lattice: 112 pixels for 1936 particles
 _MOST_DEFAULT_PIXELS = 512
+_MAPPED_LAYERS = 3
 _FEWEST_STEPS = 400  # by default a small data set is passed more often, to get these
 
 
@@ -116,11 +117,11 @@ def weights_of(network: nn.Module) -> Arrays:
 
 
 @torch.no_grad()
-def feature_maps(alexnet: nn.Sequential, images: torch.Tensor, layers: int = 3) -> list[torch.Tensor]:
+def feature_maps(alexnet: nn.Sequential, images: torch.Tensor) -> list[torch.Tensor]:
     """The excitation after each of the first convolutions, averaged over channels: (batch, rows, columns)."""
     maps = []
     for layer in alexnet[0]:
         images = layer(images)
         if isinstance(layer, nn.ReLU):
             maps.append(images.mean(dim=1))
-    return maps[:layers]
+    return maps[:_MAPPED_LAYERS]

@@ -95,8 +95,9 @@ class Images:
     def _rows(self, index: int) -> tuple[np.ndarray, np.ndarray, slice]:
         """The run and the frame of each row of a page, and the rows that this rank holds."""
         start, stop = self.lengths * index // self.pages, self.lengths * (index + 1) // self.pages
-        run = np.repeat(np.arange(len(self.runs)), stop - start)
-        frame = np.arange(len(run)) + (stop - np.cumsum(stop - start))[run]
+        counts = stop - start
+        run, first_rows = np.repeat(np.arange(len(self.runs)), counts), np.cumsum(counts) - counts
+        frame = start[run] + np.arange(len(run)) - first_rows[run]
         world = parallel.world()
         mine = slice(len(run) * world.rank // world.size, len(run) * (world.rank + 1) // world.size)
         return run, frame, mine
