@@ -26,6 +26,7 @@ from typing import Any
 from hpcsim.errors import DataError
 from hpcsim.files import opened, visible
 from hpcsim.store import disk
+from hpcsim.store.processes import Process, slurm_job, start_time, this_machine, this_process
 
 HEARTBEAT = 2.0  # seconds
 EXPIRY = 45.0  # seconds for which a silent heartbeat is watched before its lease is taken
@@ -33,32 +34,6 @@ _LONG_DEAD = 600.0  # seconds; a heartbeat that seems older is watched only brie
 _BRIEFLY = 4  # beats
 _APPEARS_WITHIN = 10.0  # seconds in which a shared file system shows a new lease to all nodes
 _DYING = 1.0  # seconds that processes are given to disappear after a kill
-
-Process = tuple[str, int, str]  # machine, process id, start time
-
-
-def this_process() -> Process:
-    return _machine(), os.getpid(), _start_time(os.getpid()) or ""
-
-
-def _machine() -> str:
-    """Within one boot and one namespace, a process id and its start time name a process."""
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip() + os.readlink("/proc/self/ns/pid")
-
-
-def _start_time(pid: int) -> str | None:
-    """None if there is no such process, or only its remains."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return None
-    return None if fields[0] in (b"Z", b"X") else fields[19].decode()
-
-
-def _slurm_job() -> list[Any]:
-    environment = os.environ
-    job = [environment.get("SLURM_CLUSTER_NAME"), environment.get("SLURM_JOB_ID")]
-    return [*job, int(environment.get("SLURM_RESTART_COUNT") or 0)]
 
 
 @dataclass(frozen=True)
@@ -99,14 +74,14 @@ class Holder:
         """For each of the owner's ranks whether it runs; None if that cannot be seen from here."""
         if self.is_copy:
             return [False]
-        (*job, restarts), (*our_job, our_restarts) = self.owner.get("slurm", [None, None, 0]), _slurm_job()
+        (*job, restarts), (*our_job, our_restarts) = self.owner.get("slurm", [None, None, 0]), slurm_job()
         if job == our_job and restarts < our_restarts:
             return [False]  # SLURM ends a job before it requeues it.
         # Other users' processes may be hidden.
-        here = _machine() if self.owner.get("user") == os.getuid() else None
+        here = this_machine() if self.owner.get("user") == os.getuid() else None
         ranks = self.owner.get("processes", [(None, 0, "")])
         return [
-            _start_time(pid) == start if here and machine == here else None for machine, pid, start in ranks
+            start_time(pid) == start if here and machine == here else None for machine, pid, start in ranks
         ]
 
     @property
@@ -169,7 +144,7 @@ class Lease:
             "host": socket.gethostname(),
             "pid": os.getpid(),
             "user": os.getuid(),
-            "slurm": _slurm_job(),
+            "slurm": slurm_job(),
             "processes": list(processes) or [this_process()],
             "since": since or time.time(),
         }

@@ -15,7 +15,8 @@ from hpcsim.errors import DataError, HpcsimError, SimulationError
 from hpcsim.parallel import World
 from hpcsim.store import Dataset, sinks
 from hpcsim.store.folder import Folder, folder_path
-from hpcsim.store.lease import Claim, Lease, this_process
+from hpcsim.store.lease import Claim, Lease
+from hpcsim.store.processes import this_process
 from hpcsim.study import Study
 from hpcsim.sweep import balance, preparation, room
 from hpcsim.sweep.advancing import advance

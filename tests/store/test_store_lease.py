@@ -12,7 +12,8 @@ import pytest
 
 from hpcsim.errors import DataError
 from hpcsim.store import lease
-from hpcsim.store.lease import Holder, Lease, this_process
+from hpcsim.store.lease import Holder, Lease
+from hpcsim.store.processes import this_process
 
 
 @pytest.fixture(autouse=True)
