@@ -8,8 +8,9 @@ from typing import Any
 
 from hpcsim.errors import InputError, within
 from hpcsim.files import unused_path
+from hpcsim.study.parsing import parse
 from hpcsim.study.source import read_text
-from hpcsim.study.study import Study, parse
+from hpcsim.study.study import Study
 
 STUDY_FILE = "study.toml"
 _REPLACED = "study-replaced-{}.toml"

@@ -8,7 +8,7 @@ from hpcsim import models
 from hpcsim.errors import InputError
 from hpcsim.files import user_path
 from hpcsim.study import source
-from hpcsim.study.study import parse
+from hpcsim.study.parsing import parse
 
 _HINTS = {
     "[model]": "# The model's parameters, one value each. kind: {kinds}.",
