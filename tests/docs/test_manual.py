@@ -7,6 +7,8 @@ import sys
 import launch
 from needs import need_module
 
+from hpcsim.models import Model
+
 SMALLER = {"n = 576": "n = 144", "tolerance = 0.05": "tolerance = 0.15"}
 
 
@@ -18,6 +20,8 @@ def test_the_site_builds_with_its_reference(tmp_path):
     expected = {"commands": "--overwrite", "settings": "frame_interval", "python": 'id="hpcsim.show"'}
     for page, text in expected.items():
         assert text in (tmp_path / f"reference-{page}.html").read_text(encoding="utf-8")
+    settings = (tmp_path / "reference-settings.html").read_text(encoding="utf-8")
+    assert [key for key in Model.model_fields if f"<td><code>{key}</code>" not in settings] == ["kind"]
 
 
 def test_the_architecture_page_matches_the_tree():
