@@ -24,7 +24,7 @@ from hpcsim.observables.settling import Excerpt
 from hpcsim.trajectory import ArrayRun, Run
 
 Rows = list[dict[str, Any]]
-_SEED = 59
+_SEED = 61
 _SETS = {
     "stored": ["energy", "pressure", "psi6"],
     "each frame": ["defects", "g6"],
@@ -78,13 +78,17 @@ def _in_trials(runs: Sequence[Run], replicas: int) -> list[Run]:
 
 
 def _counted(data: str, runs: Sequence[Run], replicas: int, exact: dict[str, Any], **options: Any) -> Rows:
-    """With a curve among them, each `exact` has a value for every lag, and the lags count alike."""
+    """With a curve among them, each `exact` has a value for every lag, and the lags count alike.
+
+    `least` and `most` are the shares at the worst lag and at the safest.
+    """
     table = hpcsim.measure(_in_trials(runs, replicas), list(exact), **options)
     trials, rows = len(runs) // replicas, []
     for name, value in exact.items():
         found, error = (table[column].to_numpy().reshape(trials, -1) for column in (name, f"{name}_error"))
-        share = float(np.mean(np.abs(found - value) <= error))
-        rows.append({"data": data, "observable": name, "replicas": replicas, "within one error": share})
+        by_lag = np.mean(np.abs(found - value) <= error, axis=0)
+        shares = {"within one error": by_lag.mean(), "least": by_lag.min(), "most": by_lag.max()}
+        rows.append({"data": data, "observable": name, "replicas": replicas, **shares})
     return rows
 
 
@@ -105,7 +109,7 @@ def coverage(folder: Path, quick: bool) -> Rows:
             runs = [_series(rng, 500, 500 / length) for _ in range((20 if quick else 1000) * replicas)]
             exact = {"energy": 0.0, "energy_fluctuation": 1.0}
             rows += _counted(f"series of {length} correlation times", runs, replicas, exact)
-    for gamma, interval in ((150, 0.04), (250, 0.1)):  # At 250, a run now and then freezes for a while.
+    for gamma, interval in ((150, 0.04), (250, 0.1), (265, 0.1)):  # From 250, runs freeze now and then.
         sampling = {"equilibrate": 50 * interval, "frames": 128, "frame_interval": interval}
         liquid = _liquid(folder / f"liquid-{gamma}", 144, gamma, replicas=6 if quick else 300, **sampling)
         runs = list(hpcsim.Dataset(liquid))

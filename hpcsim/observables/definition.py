@@ -134,9 +134,14 @@ def entry(index: int) -> Callable[[Average], float]:
 
 @dataclass(frozen=True)
 class Variance:
-    """A reduction to <a^2> - <a>^2, from the `moments` <a> and <a^2>. Its error allows for its bias."""
+    """A reduction to <a^2> - <a>^2, from the `moments` <a> and <a^2>.
+
+    Its error allows for its bias and for skewed samples. `widen` takes the value and that error, and adds
+    what is known of this quantity alone.
+    """
 
     moments: Callable[[Average], tuple[Floats, Floats]]
+    widen: Callable[[Average, Floats, Floats], Floats] | None = None
 
     def __call__(self, average: Average) -> Floats:
         first, second = self.moments(average)

@@ -23,6 +23,9 @@ from hpcsim.trajectory import Run
 _ORIGINS = 64
 _CHI4_ORIGINS = 256  # An origin is one sample of chi4, whatever the number of particles.
 _OVERLAP_DISTANCE = 0.3  # lattice spacings
+_AS_A_WHOLE = 1 / 6  # of Q: a box whose particles share fluctuations this large slows down as a whole
+_UNSEEN_SPELLS = 2  # times the error at the peak of chi4
+_SPELLS_END = 1 / 3  # of Q at the peak of chi4. Below it, the allowance for slow spells falls as Q does.
 _FS, _OVERLAP, _SQUARE, _FREE_SQUARE, _FREE_FOURTH = _COLUMNS = range(5)
 
 _Moves = Iterator[tuple[int, NDArray[np.intp], NDArray[np.float32], NDArray[np.bool_]]]
@@ -98,6 +101,25 @@ def _overlap_moments(average: Average) -> tuple[Floats, Floats]:
     return first * np.sqrt(bessel / n), second * bessel
 
 
+def _for_slow_spells(average: Average, chi4: Floats, error: Floats) -> Floats:
+    """Where the box slows down as a whole, the error of chi4 falls only slowly beyond its peak.
+
+    The tail then comes from rare slow spells, which most runs lack. Spells too rare to have been seen add
+    an error or two at the peak, and as much at every longer lag that they outlast.
+    """
+    n, staying, _ = average.mean.T
+    overlap = staying / n
+    shared = np.fmax(chi4 - overlap * (1 - overlap), 0)
+    peak = int(shared.argmax())
+    as_a_whole = np.sqrt(shared[peak] / n[peak]) > _AS_A_WHOLE * overlap[peak]
+    from_peak = np.arange(len(error)) >= peak
+    least = _UNSEEN_SPELLS * error[peak] * np.minimum(overlap / (_SPELLS_END * overlap[peak]), 1)
+    return np.where(as_a_whole & from_peak & (error < least), least, error)
+
+
+_CHI4 = Variance(_overlap_moments, _for_slow_spells)
+
+
 def _non_gaussian(average: Average) -> Floats:
     dim = len(free_axes(average.run))
     return dim / (dim + 2) * average.mean[:, _FREE_FOURTH] / average.mean[:, _FREE_SQUARE] ** 2 - 1
@@ -134,7 +156,7 @@ def _family(relative: bool) -> Iterator[Observable]:
             lambda a: a.mean[:, _FS],
         ),
         "overlap": ("overlap", f"Q{mark}(t)", particles, lambda a: a.mean[:, _OVERLAP]),
-        "chi4": ("four-point susceptibility", rf"\chi_4{mark}(t)", origins, Variance(_overlap_moments)),
+        "chi4": ("four-point susceptibility", rf"\chi_4{mark}(t)", origins, _CHI4),
         "non_gaussian": ("non-Gaussian parameter", rf"\alpha_2{mark}(t)", particles, _non_gaussian),
     }
     times = {

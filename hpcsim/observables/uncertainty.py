@@ -23,6 +23,7 @@ from hpcsim.trajectory import Run
 _ENOUGH = 8  # independent samples for an estimate to be trusted. So many replicas alone give the error.
 _BY_CHANCE = 0.15  # how often a coarser estimate adds something although there is nothing to add
 _HIDDEN_BIAS = 2  # A run that has missed slow fluctuations understates both its bias and its scatter.
+_HIDDEN_TAIL = 1.5  # A run that has missed rare, large values understates its skewness too.
 _ONE_SIGMA = 0.841345  # the normal distribution at 1
 _SAME_BIN, _SAME_LAG = 0.5, 0.05  # of the gap between a curve's points, by which two replicas' may differ
 
@@ -87,33 +88,66 @@ def estimate(observable: Observable, tallies: Sequence[Tally], run: Run, options
         return Estimate(value, value, value, x)
     with np.errstate(invalid="ignore", divide="ignore"):
         function = None if reduce is None else lambda mean: observable.value(average(mean))
-        spread = _spread_of(function, value.size, tallies, total)
+        spread = _Influences.on(function, value.size, tallies, total).spread
         error = np.sqrt(spread.widened)
         if isinstance(reduce, Variance):
-            # About the samples' own mean, a variance is too low by the variance of that mean.
-            bias = _spread_of(lambda m: reduce.moments(average(m))[0], value.size, tallies, total).widened
-            error = np.hypot(error, _HIDDEN_BIAS * bias)
+            on_mean = _Influences.on(lambda m: reduce.moments(average(m))[0], value.size, tallies, total)
+            error = _error_of_variance(value.ravel(), error, on_mean)
+            if reduce.widen:
+                error = reduce.widen(average(mean_of(total)), value, error)
     return Estimate(value, error.reshape(value.shape), spread.freedom.reshape(value.shape), x)
 
 
-def _spread_of(
-    function: Callable[[Floats], Floats] | None, points: int, tallies: Sequence[Tally], total: Floats
-) -> _Spread:
-    """Of a function of the tallies' mean, which has so many `points`. None stands for the mean itself."""
+def _error_of_variance(variance: Floats, scatter: Floats, on_mean: _Influences) -> Floats:
+    """Adds to the `scatter` what follows from not knowing the samples' mean.
 
-    def pulls_and_weights(parts: Floats) -> Floats:
-        """(2, parts, points), without the parts that are empty."""
-        counts = parts[:, 1].reshape(len(parts), points, -1).sum(axis=2)
-        filled = counts.any(axis=1)
-        pulls = influences(function, parts[filled], total) if filled.any() else counts[:0]
-        return np.stack([pulls.reshape(-1, points), counts[filled]])
+    About their own mean, a variance is too low by the variance of that mean. And where the samples are
+    skewed, their variance moves with their mean, by the skewness times their standard deviation.
+    """
+    of_mean = on_mean.spread.widened
+    with_mean = on_mean.skewness * np.sqrt(variance * of_mean)
+    return np.sqrt(scatter**2 + (_HIDDEN_BIAS * of_mean) ** 2 + (_HIDDEN_TAIL * with_mean) ** 2)
 
-    blocks = [pulls_and_weights(tally.in_time) for tally in tallies]
-    spread = _in_time(blocks)
-    if groups := [pulls_and_weights(tally.in_space) for tally in tallies if tally.in_space is not None]:
-        spread = _independent(np.concatenate(groups, axis=1)).with_excess_of(spread)
-    replicas = _independent(np.stack([each.sum(axis=1) for each in blocks], axis=1))
-    return spread.with_excess_of(replicas).replaced(replicas.is_trusted, replicas)
+
+@dataclass(frozen=True)
+class _Influences:
+    """For each replica, (2, parts, points): the influence and the weight of each part that is not empty."""
+
+    blocks: list[Floats]
+    groups: list[Floats]
+
+    @classmethod
+    def on(
+        cls, function: Callable[[Floats], Floats] | None, points: int, tallies: Sequence[Tally], total: Floats
+    ) -> _Influences:
+        """On a function of the tallies' mean, which has so many `points`. None stands for the mean itself."""
+
+        def pulls_and_weights(parts: Floats) -> Floats:
+            counts = parts[:, 1].reshape(len(parts), points, -1).sum(axis=2)
+            filled = counts.any(axis=1)
+            pulls = influences(function, parts[filled], total) if filled.any() else counts[:0]
+            return np.stack([pulls.reshape(-1, points), counts[filled]])
+
+        return cls(
+            [pulls_and_weights(tally.in_time) for tally in tallies],
+            [pulls_and_weights(tally.in_space) for tally in tallies if tally.in_space is not None],
+        )
+
+    @property
+    def spread(self) -> _Spread:
+        spread = _in_time(self.blocks)
+        if self.groups:
+            spread = _independent(np.concatenate(self.groups, axis=1)).with_excess_of(spread)
+        replicas = _independent(np.stack([each.sum(axis=1) for each in self.blocks], axis=1))
+        return spread.with_excess_of(replicas).replaced(replicas.is_trusted, replicas)
+
+    @property
+    def skewness(self) -> Floats:
+        """Of the blocks' own means; 0 where they are all alike."""
+        pulls, weights = np.concatenate(self.blocks, axis=1)
+        deviations, shares = pulls / weights, weights / weights.sum(axis=0)
+        second, third = (np.nansum(shares * deviations**power, axis=0) for power in (2, 3))
+        return np.where(second > 0, third / second**1.5, 0)
 
 
 def _independent(parts: Floats) -> _Spread:

@@ -37,6 +37,43 @@ def test_a_variance_from_a_run_of_few_correlation_times():
     assert_two_in_three(hpcsim.measure(runs, "energy_fluctuation"), "energy_fluctuation", 1)
 
 
+def test_a_variance_of_a_skewed_quantity():
+    """Most runs lack their share of large values, and so understate both the variance and its scatter."""
+    rng, width = np.random.default_rng(9), 0.6
+    runs = [with_energy(np.exp(width * correlated(rng, 32, 2)), params={"trial": k}) for k in range(400)]
+    exact = np.exp(width**2) * np.expm1(width**2)
+    assert_two_in_three(hpcsim.measure(runs, "energy_fluctuation"), "energy_fluctuation", exact)
+
+
+def chi4_beyond_its_peak(mobility, trials):
+    """A table, and the exact value. Given the mobility that they share, the particles move independently."""
+    rng, n, lag = np.random.default_rng(10), 64, 8
+    overlap = -np.expm1(-1 / (2 * np.convolve(mobility(rng, 1_000_000), np.ones(lag), "valid")))
+    runs = []
+    for k in range(trials):
+        moves = np.sqrt(mobility(rng, 64))[:, None, None] * rng.normal(size=(64, n, 2))
+        runs.append(ArrayRun.from_unwrapped(moves.cumsum(axis=0), [50, 50], params={"trial": k}))
+    table = hpcsim.measure(runs, "chi4", overlap_distance=1).query(f"t == {lag}")
+    return table, np.mean(overlap * (1 - overlap)) + n * overlap.var()
+
+
+def test_chi4_in_a_box_that_now_and_then_all_but_freezes():
+    """Most runs have no such spell, and miss by much the same amount. So the bar is on the safe side."""
+
+    def mobility(rng, frames):
+        is_frozen = correlated(rng, frames, 40) > 2.6
+        return np.exp(0.4 * correlated(rng, frames, 8) - 4 * is_frozen)
+
+    table, exact = chi4_beyond_its_peak(mobility, 60)
+    assert table["chi4"].median() < exact / 2
+    assert np.mean(np.abs(table["chi4"] - exact) <= table["chi4_error"]) > 0.6
+
+
+def test_chi4_in_a_steady_box_has_no_allowance_for_slow_spells():
+    table, exact = chi4_beyond_its_peak(lambda rng, frames: np.ones(frames), 60)
+    assert_two_in_three(table, "chi4", exact)
+
+
 def test_replicas_that_are_stuck_apart():
     rng = np.random.default_rng(5)
     runs = [with_energy(rng.normal() + rng.normal(size=50), params={"trial": k // 3}) for k in range(600)]
