@@ -16,6 +16,7 @@ from mlrun.papers import melting as paper
 from mlrun.phases import change, confusion, empirical, evaluation, pictures, probe, sizes, starts
 from mlrun.phases.account import account
 from mlrun.phases.criterion import learning as criterion
+from mlrun.phases.direction import note_on_choice
 from mlrun.phases.maps import regions
 from mlrun.phases.sweeps import Sweep, crossing_sweeps, other_axis, usable_sweeps
 from mlrun.phases.validation import Setup
@@ -37,6 +38,8 @@ def analyse(
     judged = [each for each in surveyed if each.sweep.along == surveyed[0].sweep.along]
     runs = [run for each in judged for run in each.sweep.runs] or list(dataset)
     sweeps, notes = usable_sweeps(runs, settings)
+    if choice := note_on_choice([run for run in runs if run.frames], settings):
+        notes.insert(0, choice)
     known = {each.sweep.label: each for each in judged}
     setup = Setup(settings, ranks.torch_device(device), study.seed if study else 0, out).preloading(sweeps)
     along, size = sweeps[0].along, parallel.world().size

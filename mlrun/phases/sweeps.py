@@ -174,14 +174,18 @@ def usable_sweeps(runs: Sequence[Run], settings: MeltingSettings) -> tuple[list[
     return sweeps, [f"Left out {sweep.shortage()}" for sweep in short]
 
 
-def choose_along(runs: Sequence[Run] | Sequence[Model], wanted: str | None) -> str:
-    """The parameter to search along: the one asked for, or the paper's, or the one with the most values."""
-    counts = {
+def searchable(runs: Sequence[Run] | Sequence[Model]) -> dict[str, int]:
+    """The numeric parameters that differ between runs, each with its number of values."""
+    return {
         name: count
         for name, count in swept(runs).items()
         if all(is_number(run.params.get(name)) for run in runs)
     }
-    if not counts:
+
+
+def choose_along(runs: Sequence[Run] | Sequence[Model], wanted: str | None) -> str:
+    """The parameter to search along: the one asked for, or the paper's, or the one with the most values."""
+    if not (counts := searchable(runs)):
         raise InputError(
             "No numeric parameter differs between these runs, so there is only one class and no transition "
             "to find. Sweep a parameter, or give each imported file its value."
@@ -190,12 +194,13 @@ def choose_along(runs: Sequence[Run] | Sequence[Model], wanted: str | None) -> s
         raise InputError(
             f"melting.along is {wanted!r}, which is not swept. Choose from: {', '.join(counts)}."
         )
-    if wanted is not None or paper.ALONG in counts:
+    if wanted is not None or counts.get(paper.ALONG, 0) >= FEWEST_POINTS:
         return wanted or paper.ALONG
     leaders = [name for name, count in counts.items() if count == max(counts.values())]
     if len(leaders) > 1:
         raise InputError(
-            f"{' and '.join(leaders)} are both swept. Choose one, as in --set along={leaders[0]}."
+            f"{' and '.join(leaders)} are swept, with as many values. Choose one to search along, as in "
+            f"--set along={leaders[0]}, or two for a map, as in --set 'along=[{leaders[0]},{leaders[1]}]'."
         )
     return leaders[0]
 

@@ -5,10 +5,12 @@ import pytest
 from synthetic_phases import BOX, crystal, gas, settings, sweep
 
 import mlrun
+from hpcsim.errors import InputError
 from hpcsim.trajectory import ArrayRun
 from mlrun import phases
 from mlrun.phases import wording
 from mlrun.phases.criterion.saved import FOLDER
+from mlrun.phases.direction import note_on_choice
 from mlrun.report import melting as report
 
 
@@ -107,3 +109,35 @@ def test_phases_keep_their_names_when_sweeps_run_in_opposite_directions(tmp_path
         assert shown.phase in (None, "solid" if np.mean(shown.psi6) > 0.6 else "liquid")
     answer = mlrun.predict(tmp_path / FOLDER, runs[-1])
     assert "a frame is solid" in answer.summary[0] and answer.probability.min() > 0.9
+
+
+def grid(name, points, other, values):
+    """Runs at every combination of two parameters. They crystallise halfway along the first."""
+    runs, half = [], len(points) // 2
+    for value in values:
+        for run in sweep([gas] * half + [crystal] * (len(points) - half), points, frames=6):
+            run.params, run.name = {name: run.params["x"], other: value}, f"{run.name} at {value}"
+            runs.append(run)
+    return runs
+
+
+def test_a_choice_between_two_parameters_is_told_with_the_way_to_a_map():
+    runs = grid("density", range(5), "heat", range(4))
+    (note,) = learnt(runs, epochs=1, hidden=[4]).notes
+    assert note.startswith("Searched along density, which has the most values, at each heat.")
+    assert "--set along=heat" in note and "--set 'along=[density,heat]'" in note
+
+
+@pytest.mark.parametrize(("other", "along"), [("heat", "density"), ("n", None)])
+def test_nothing_is_told_where_there_was_no_choice(other, along):
+    assert not note_on_choice(grid("density", range(5), other, range(4)), settings(along=along))
+
+
+def test_a_parameter_with_too_few_values_is_neither_chosen_nor_offered():
+    note = note_on_choice(grid("density", range(5), "gamma", [1, 2]), settings())
+    assert note == "Searched along density, which has the most values, at each gamma."
+
+
+def test_two_parameters_with_as_many_values_are_asked_about():
+    with pytest.raises(InputError, match=r"--set along=density.*--set 'along=\[density,heat\]'"):
+        learnt(grid("density", range(4), "heat", range(4)))
