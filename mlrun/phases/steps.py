@@ -6,6 +6,7 @@ A run is one sample. Frames only say how well a run's own mean is known.
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ LEAD = 2.0  # by how much it is steeper than each flank
 APART = 4.0  # how far apart the two flanks lie
 _FLANK_GAPS = 2  # A flank is as wide as its step, and has this many gaps of the grid where there is room.
 _PRIOR_RUNS = 2  # what the scatter at other points counts for, beside a point's own runs
+_UNEVEN = 16  # a grid's widest gap over its narrowest
+_PLACES = 16
 _MEDIAN_SQUARE = 0.455  # of a normal number
 
 
@@ -161,11 +164,24 @@ def _stretches(points: int) -> Iterator[tuple[int, int]]:
         gaps += stride
 
 
+def _stretches_by_place(points: np.ndarray) -> Iterator[tuple[int, int]]:
+    """On a very uneven grid, pairs of the inner points that are nearest to evenly spread places."""
+    x = scales(points)[0]
+    if np.diff(x).max() > _UNEVEN * np.diff(x).min():
+        nearest = 1 + np.abs(x[1:-1] - np.linspace(x[1], x[-2], _PLACES)[:, None]).argmin(axis=1)
+        yield from itertools.combinations(np.unique(nearest).tolist(), 2)
+
+
 def candidates(curve: SweepCurve, least: float) -> list[Step]:
     """Every step of the size `least` or more, significant or not. They overlap."""
-    large = (ends for ends in _stretches(len(curve.points)) if abs(np.diff(curve.mean[[*ends]])) >= least)
-    steps = (step_between(curve, *ends) for ends in large)
-    return [step for step in steps if step and step.size >= least]
+
+    def among(stretches: Iterator[tuple[int, int]]) -> list[Step]:
+        large = (ends for ends in stretches if abs(np.diff(curve.mean[[*ends]])) >= least)
+        steps = (step_between(curve, *ends) for ends in large)
+        return [step for step in steps if step and step.size >= least]
+
+    # Where most points lie inside a step, strides by index can pass over the few that could be its ends.
+    return among(_stretches(len(curve.points))) or among(_stretches_by_place(curve.points))
 
 
 def distinct(steps: Sequence[Step]) -> list[Step]:

@@ -36,12 +36,11 @@ class Needs:
 
 
 def needs(surveys: Sequence[Survey], along: Sequence[str], tolerance: float) -> list[Needs]:
-    """For each of these sweeps. Along one parameter there is no map, which asks for nothing."""
-    asked = {id(survey): Needs() for survey in surveys}
+    """For each of these sweeps. Along one parameter there is no map, so only `least_size` is set."""
+    asked = {id(survey): Needs(least_size=_least_size(survey.sweep.points)) for survey in surveys}
     for mesh in meshes(surveys, along) if len(along) == 2 else ():
         for track in mesh.every_track():
-            low, high = mesh.values[track.axis][[0, -1]]
-            asked[id(track.survey)].least_size = _NEAR_ZERO * float(high - low) if low <= 0 <= high else 0.0
+            asked[id(track.survey)].least_size = _least_size(mesh.values[track.axis])
         for border in borders(mesh):
             for before, passage, after in itertools.chain(*map(_with_neighbours, border.paths)):
                 track, change, own = passage.track, passage.change, asked[id(passage.track.survey)]
@@ -55,6 +54,11 @@ def needs(surveys: Sequence[Survey], along: Sequence[str], tolerance: float) -> 
                     points = list(filter(track.reaches, mesh.values[track.axis].tolist()))
                     own.sweeps |= dict.fromkeys(_beside(mesh, track), points)
     return list(asked.values())
+
+
+def _least_size(axis: np.ndarray) -> float:
+    low, high = axis[[0, -1]]
+    return _NEAR_ZERO * float(high - low) if low <= 0 <= high else 0.0
 
 
 def _with_neighbours(path: Sequence[Passage]) -> Iterator[tuple[Passage, Passage, Passage]]:

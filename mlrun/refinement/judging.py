@@ -12,7 +12,7 @@ from hpcsim.study.grid import FIRST_POINTS
 from mlrun.phases.change import Survey
 from mlrun.phases.verdict import verdict
 from mlrun.refinement.following import Needs, needs
-from mlrun.refinement.lines import HALF, Effort, Line, halfway
+from mlrun.refinement.lines import HALF, Line, halfway
 from mlrun.refinement.trial import Evidence, Trial
 
 _MOST_SEARCHES = 3
@@ -62,7 +62,7 @@ def _search(line: Line, survey: Survey, is_alone: bool) -> Line:
     found = verdict(survey)
     if found.answer == "undecided" and not found.suggest and line.searches < _MOST_SEARCHES:
         for x, effort in points.items():
-            searched = searched.with_effort([x], Effort(max(effort.replicas, 4), 2 * effort.frames))
+            searched = searched.with_effort([x], replace(line.longer(effort), replicas=4))
         return searched
     if is_alone and len(points) < 2 * FIRST_POINTS - 1 and line.searches < _MOST_SEARCHES:
         return searched.with_effort(_middles(line), line.base)

@@ -13,6 +13,7 @@ from hpcsim.study.runs import RunSettings, StoredStart
 Start = str | StoredStart
 HALF = "half"
 _OTHER_START = "random"  # checks the lattice, where a study names no start
+_LONGEST = 256  # times the frames of the first runs
 _FEWEST_FRAMES = 40  # Half of a run is judged against the whole, and half of that may be spent on settling.
 
 
@@ -47,6 +48,10 @@ class Line:
     @property
     def base(self) -> Effort:
         return _first_effort(self.run)
+
+    def longer(self, effort: Effort) -> Effort:
+        """Twice the time, up to the most that a run gets."""
+        return replace(effort, frames=min(2 * effort.frames, _LONGEST * self.base.frames))
 
     def moved_to(self, changes: Mapping[str, Any], points: Iterable[float]) -> Line:
         """A new line like this one, at other values of the other parameters."""

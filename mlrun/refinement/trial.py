@@ -19,9 +19,16 @@ from mlrun.results.melting import Starts
 _PATIENCE = 8  # A start that has reached the right phase nowhere after this long is stuck.
 _GREAT_PATIENCE = 64  # for a start that reaches the right phase at other points
 _LONG = 16  # From here on, scatter is met with more replicas first.
-_LONGEST = 256
+_VERY_LONG = 32  # From here on, the whole sweep trails along.
 _MOST_REPLICAS = 16
+_BROAD = 8  # tolerances, of a peak whose shoulders can move its centre by more than one
+_SHOULDER_GAPS = 3  # in each shoulder of such a peak, which is as wide as the peak
 _FOLLOWERS = 5  # tolerances, to which the steps of other measures are resolved
+
+
+def _trailing(effort: Effort) -> Effort:
+    """What points away from a transition get at least, when those at it have this effort."""
+    return Effort(1, effort.frames // 4)
 
 
 @dataclass(frozen=True)
@@ -61,28 +68,31 @@ class Trial:
 
         place, effort, added = self.change.place, self._effort, []
         biased = sum(self._bias) > (place.high - place.low) / 2
+        length = effort.frames / line.base.frames
         # A coarse gap in the peak of the rate widens the interval, even from outside it.
         peak = replace(place, low=self._points[place.first], high=self._points[place.last])
         middles = self._middles(place, self.allowed) or self._middles(peak, self.allowed)
         if coarse := self._middles(place, 2 * self.allowed):  # Points are cheapest while runs are short.
             added = coarse
         elif biased and not self._is_narrow:
-            effort = self._longer(effort)
-        elif self._is_narrow:
-            effort = effort if self._is_steady else self._longer(effort)
-        elif middles and not place.limited_by_runs:
+            effort = self.line.longer(effort)
+        elif middles and not place.limited_by_runs and not self._is_narrow:
             added = middles
-        elif effort.frames >= _LONG * line.base.frames and effort.replicas < _MOST_REPLICAS:
+        elif length >= _LONG and effort.replicas < _MOST_REPLICAS and not self._is_narrow:
             effort = replace(effort, replicas=2 * effort.replicas)
-        else:
-            effort = self._longer(effort)
+        elif not (self._is_narrow and self._is_steady):
+            # Short runs anywhere lend their scatter to every point, and their halves can misplace the step.
+            if length >= _VERY_LONG and self.line.with_effort(self._points, _trailing(effort)) != self.line:
+                return line.with_effort(self._points, _trailing(effort))
+            effort = self.line.longer(effort)
 
         for start in line.starts:
             line = line.with_effort([*self._core, *added], effort, start)
         # Short runs beside long ones would bend the curve, so the rest of the step follows at a distance.
         step = self.change.step
-        line = line.with_effort(self._points[step.first : step.last + 1], Effort(1, effort.frames // 4))
-        return line.with_effort(self._to_part_followers(), line.base)
+        line = line.with_effort(self._points[step.first : step.last + 1], _trailing(effort))
+        shoulders = [] if coarse else self._to_resolve_shoulders(peak)
+        return line.with_effort([*shoulders, *self._to_part_followers()], line.base)
 
     def is_stuck(self) -> bool:
         """Whether another start stays in the wrong phase, as at a first-order transition."""
@@ -113,9 +123,9 @@ class Trial:
                 low, high = sorted((x, self.change.place.value))
                 nearer = [point for point in self._core if low < point < high]
                 for start in (line.starts[0], other):
-                    line = line.with_effort([x], self._longer(effort), start)
+                    line = line.with_effort([x], self.line.longer(effort), start)
                     if effort.frames >= _PATIENCE * line.base.frames:
-                        line = line.with_effort(nearer, self._longer(effort), start)
+                        line = line.with_effort(nearer, self.line.longer(effort), start)
         return line
 
     @property
@@ -149,13 +159,19 @@ class Trial:
         efforts = list(self.line.points().values())
         return efforts[above - 1] | efforts[above]
 
-    def _longer(self, effort: Effort) -> Effort:
-        return replace(effort, frames=min(2 * effort.frames, _LONGEST * self.line.base.frames))
-
     def _middles(self, place: Place, finest: float) -> list[float]:
         """The middles of the gaps in a place's interval that are wider than `finest`."""
         gaps = itertools.pairwise(self._points.tolist())
         return [halfway(a, b) for a, b in gaps if b > place.low and a < place.high and b - a > finest]
+
+    def _to_resolve_shoulders(self, peak: Place) -> list[float]:
+        """A coarse gap on one side of a broad peak pulls its centre to the other, and can hide the step."""
+        inner = self._points[peak.first + 1 : peak.last]  # A coarse gap at its end does not make it broad.
+        if len(inner) < 2 or np.ptp(inner) <= _BROAD * self.allowed:
+            return []
+        width = peak.high - peak.low
+        with_shoulders = replace(peak, low=peak.low - width, high=peak.high + width)
+        return self._middles(with_shoulders, width / _SHOULDER_GAPS)
 
     def _to_part_followers(self) -> Iterator[float]:
         """Another measure's step may be a transition of its own, which a finer grid would set apart."""
@@ -166,9 +182,10 @@ class Trial:
 
     @cached_property
     def _drift(self) -> float | None:
-        """How far it has moved since the runs were half as long; None if they showed none."""
-        moves = (self.change.place.value - other.place.value for other in self.evidence.earlier.changes)
-        return min(moves, key=abs, default=None)
+        """How far it has moved since the runs were half as long; None if they did not show it."""
+        earlier = (other.place.value for other in self.evidence.earlier.changes)
+        own = (value for value in earlier if self.evidence.survey.nearest(value) is self.change)
+        return min((self.change.place.value - value for value in own), key=abs, default=None)
 
     @property
     def _is_steady(self) -> bool:

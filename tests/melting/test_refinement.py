@@ -19,7 +19,7 @@ from mlrun import results
 from mlrun.phases import change
 from mlrun.phases.sweeps import sweeps_along
 from mlrun.refinement import judging
-from mlrun.refinement.lines import first_lines, halfway
+from mlrun.refinement.lines import Effort, first_lines, halfway
 from mlrun.refinement.trial import Evidence
 from mlrun.representations.invariants import Description, columns
 
@@ -79,28 +79,30 @@ def test_the_settling_time_follows_the_relaxation():
     assert quick <= 200 and 300 <= slow <= 500
 
 
-def rounds(order, tolerance=0.02):
-    """The loop on a made-up system whose runs have `order(gamma, start, frames)`, and some noise."""
-    (line,), random = first_lines(study.parse(STUDY), ["gamma"]), np.random.default_rng(0)
+def surveyed(line, order, share=1, noise=0.1, seed=0):
+    """A made-up system whose runs have `order(x, start, frames)` and some noise, in a `share` of each run."""
+    runs, described, random = [], [], np.random.default_rng(seed)
+    for x, effort in line.points().items():
+        for replica in range(effort.replicas):
+            runs.append(ArrayRun(np.zeros((1, 2000, 2)), [1, 1], params={line.along: x}, replica=replica))
+            means = np.ones((8, len(hpcsim.structure.INVARIANTS)))
+            level = order(x, line.starts[0], share * effort.frames)
+            means[:, columns("q6_long")[0]] = level + random.normal(0, noise / np.sqrt(effort.frames), 8)
+            described.append(Description(np.arange(8), means, np.empty(0)))
+    return change.survey(sweeps_along(runs, line.along)[0], described, {})
 
-    def surveyed(line, share):
-        runs, described = [], []
-        for x, effort in line.points().items():
-            for replica in range(effort.replicas):
-                runs.append(ArrayRun(np.zeros((1, 2000, 2)), [1, 1], params={"gamma": x}, replica=replica))
-                means = np.ones((8, len(hpcsim.structure.INVARIANTS)))
-                level = order(x, line.starts[0], share * effort.frames)
-                means[:, columns("q6_long")[0]] = level + random.normal(0, 0.1 / np.sqrt(effort.frames), 8)
-                described.append(Description(np.arange(8), means, np.empty(0)))
-        return change.survey(sweeps_along(runs, "gamma")[0], described, {})
 
+def rounds(order, tolerance=0.02, noise=0.1, text=STUDY):
+    """The loop on such a system."""
+    planned, random = study.parse(text), np.random.default_rng(0)
+    (line,) = first_lines(planned, planned.melting.directions)
     for _ in range(40):
         levels = {
             (start, x): {"orientational order": order(x, start, effort.frames)}
             for (start, x), effort in line.efforts.items()
         }
-        evidence = Evidence(surveyed(line, 1), surveyed(line, 0.5), levels)
-        (survey,), (following,) = judging.judge_all([line], [evidence], ["gamma"], tolerance)
+        evidence = Evidence(*(surveyed(line, order, share, noise, random) for share in (1, 0.5)), levels)
+        (survey,), (following,) = judging.judge_all([line], [evidence], [line.along], tolerance)
         if following == line:
             return survey, line
         line = following
@@ -155,6 +157,62 @@ def test_the_half_start_decides_where_the_others_never_meet():
 def test_a_range_with_no_transition_is_searched_once_more_and_left():
     survey, line = rounds(lambda x, *_: x / 2000)
     assert not survey.changes and len(line.points()) == 17
+
+
+@pytest.mark.parametrize("place", [0, 0.03])
+def test_a_transition_near_zero_is_placed_to_a_share_of_the_range(place):
+    text = STUDY.replace("gamma = { from = 60, to = 600 }", "gamma = 200\nchirality = { from = -4, to = 6 }")
+    survey, line = rounds(lambda x, *_: 0.1 + 0.7 * expit((x - place) / 0.02), text=text)
+    (found,) = survey.transitions()
+    assert found.converged and found.low < place < found.high <= found.low + 2 * 0.02 * 1
+    assert max(effort.frames for effort in line.efforts.values()) <= 80
+
+
+def test_short_runs_far_away_are_lengthened_before_long_ones_are_doubled_again():
+    """Where they hide the step in the first halves, no amount of time at the transition can help."""
+    (line,) = first_lines(study.parse(STUDY.replace("[run]", '[run]\nstart = "half"')), ["gamma"])
+    line = line.with_effort(range(228, 248, 4), Effort(2, 32 * 40))
+    whole, halves = surveyed(line, lambda x, *_: 0.1 + 0.7 * (x > 237)), surveyed(line, lambda *_: 0.1)
+    lengths = []
+    for _ in range(2):
+        (survey,), (line,) = judging.judge_all([line], [Evidence(whole, halves, {})], ["gamma"], 0.02)
+        assert not survey.changes[0].converged
+        frames = [effort.frames for effort in line.efforts.values()]
+        lengths.append((min(frames) // 40, max(frames) // 40))
+    assert lengths == [(8, 32), (8, 64)]
+
+
+def test_a_peak_that_is_many_tolerances_wide_is_placed_within_one():
+    (found,) = rounds(lambda x, *_: 0.1 + 0.7 * expit(np.log(x / 190) / 0.04), 0.005)[0].transitions()
+    assert found.converged and found.value == pytest.approx(190, rel=0.005)
+
+
+def test_many_close_points_inside_a_step_do_not_hide_it():
+    (line,) = first_lines(study.parse(STUDY), ["gamma"])
+    line = line.with_effort(np.arange(220, 253), line.base)
+    (found,) = surveyed(line, lambda x, *_: 0.1 + 0.7 * expit((x - 237) / 12)).transitions()
+    assert 225 < found.value < 249
+
+
+def test_a_transition_that_the_first_halves_lack_is_not_taken_for_another_that_has_moved():
+    def order(x, start, frames):
+        return 0.1 + 0.4 * (x > 150) + 0.4 * (x > 330 and frames >= 40)
+
+    (line,) = first_lines(study.parse(STUDY.replace("[run]", '[run]\nstart = "half"')), ["gamma"])
+    line = line.with_effort(range(60, 600, 20), line.base)
+    whole, halves = (surveyed(line, order, share) for share in (1, 0.5))
+    assert (len(whole.changes), len(halves.changes)) == (2, 1)
+    (survey,), _ = judging.judge_all([line], [Evidence(whole, halves, {})], ["gamma"], 0.1)
+    first, second = survey.transitions()
+    assert first.converged and not second.converged and 320 <= second.low < second.high <= 340
+
+
+def test_a_search_for_a_transition_that_has_faded_keeps_to_the_longest_runs():
+    (line,) = first_lines(study.parse(STUDY), ["gamma"])
+    scattered = surveyed(line, lambda *_: 0.5, noise=20)
+    line = line.with_effort(list(line.points())[3:5], Effort(2, 256 * 40))
+    _, (following,) = judging.judge_all([line], [Evidence(scattered, scattered, {})], ["gamma"], 0.02)
+    assert {effort.frames for effort in following.efforts.values()} == {80, 256 * 40}
 
 
 @pytest.fixture(scope="module")
