@@ -120,6 +120,11 @@ def _elsewhere(survey: Survey) -> tuple[str, str, list[float]]:
         gaps = (more > _DISORDERED) & (less < _ORDERED)
         reason = f"{name} spans {order.min():.2f} to {order.max():.2f}, but takes no step on this grid"
         return reason, "to look for one,", midpoints(points)[gaps].tolist()
+    # Bond order this low is mostly noise, of which an ideal gas has the most.
+    if order.max() < _DISORDERED and abs(trend := steps.trend(curves["defects"])) >= steps.APART:
+        end = int(trend < 0)
+        reason = f"every point is disordered, and defects are fewest at the {ends[end]} end"
+        return reason, "to look there,", beyond[end]
     if order.min() > _ORDERED:  # Frozen defects rule a crystal's order, so it is no guide.
         trend, flat = steps.trend(survey.vibration), "every point is ordered"
         sloping = f"{flat}, and the crystal vibrates most at"

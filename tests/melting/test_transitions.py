@@ -10,6 +10,7 @@ from mlrun import phases
 from mlrun.phases import change, steps
 from mlrun.phases.location import locate
 from mlrun.phases.sweeps import sweeps_along
+from mlrun.phases.verdict import verdict
 from mlrun.representations import invariants
 
 GRID = np.linspace(1, 12, 12)
@@ -111,6 +112,17 @@ def test_order_changes_across_no_gap_but_a_transitions():
 def test_the_w_on_particles_is_the_ideal_one():
     (entry,) = learnt(sweep([gas] * 4 + [crystal] * 6, frames=12), epochs=10).confusion
     assert [entry.accuracy[split - 1] for split in (4, 2, 7)] == pytest.approx([1, 0.8, 0.7], abs=0.03)
+
+
+def test_a_fluid_is_not_sent_towards_the_ideal_gas():
+    """Bond order is only noise there, and that noise falls as the particles begin to keep their distance."""
+    runs = sweep([gas] * 6, frames=12)
+    described = invariants.describe(runs, None, "cpu")
+    for run, each in zip(runs, described, strict=True):
+        falling = np.array([0.14, 0.14, 0.8]) - 0.01 * run.params["x"]
+        each.means[:, invariants.columns("q6_long", "q4_long", "defect")] = falling
+    found = verdict(change.survey(sweeps_along(runs, "x")[0], described, {}))
+    assert found.answer == "none" and "upper end" in found.summary and min(found.suggest) > 6
 
 
 def test_no_transition_and_too_few_runs_are_different_answers():
