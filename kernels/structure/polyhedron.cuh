@@ -33,9 +33,10 @@ struct Polytope : Cell {
     const double half = .5 * dot(d, d), limit = threshold(d);
     u16 cut[CAPACITY], severed[CAPACITY + 3];
     int cuts = 0, edges = 0;
-    for (int v = 0; v < size; v++) excess[v] = beyond(v, d, half);
-    for (int v = 0; v < size; v++) cut[cuts] = v, cuts += excess[v] > limit;
-    if (!cuts) return false;
+    i64 outside = 0;  // as wide as a double, so that the loop that counts it fills whole vectors
+    for (int v = 0; v < size; v++) excess[v] = beyond(v, d, half), outside += excess[v] > limit;
+    if (!outside) return false;
+    for (int v = 0; cuts < outside; v++) cut[cuts] = v, cuts += excess[v] > limit;
     for (int c = 0; c < cuts && edges < CAPACITY; c++) {
       UNROLL for (int k = 0; k < 3; k++) {
         const int h = 4 * cut[c] + k;

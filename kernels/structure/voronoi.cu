@@ -109,18 +109,40 @@ struct Range {  // of squared distances
 // ten times as wide.
 enum Census { NARROW_GAPS, NARROW_AND_REAL, NEARLY_NARROW, CENSUS_COLUMNS };
 
+// Squares have the order of their bits. Compilers put a minimum of integers into vectors, but not one of doubles.
+union Square { double value; i64 bits; };
+
 // Distances from the particle to the vertices, and between distinct ones. `nearest2` is that to the nearest neighbour.
 FN void vertex_features(const Polytope& cell, Resolution resolution, double nearest2, float* features, int* census) {
   const double same2 = resolution.width2(nearest2), narrow2 = Resolution::NARROW * Resolution::NARROW * nearest2;
-  double points[CAPACITY][DIM], gap[DIM];
+  double points[DIM][CAPACITY], p[DIM];
   int count = 0, found[CENSUS_COLUMNS] = {};
-  for (int v = 0; v < cell.size; v++) cell.get(v, points[count]), count += cell.state[v] != Cell::GONE;
+  for (int v = 0; v < cell.size; v++) {
+    UNROLL for (int k = 0; k < DIM; k++) points[k][count] = cell.vertex[k][v];
+    count += cell.state[v] != Cell::GONE;
+  }
+  const auto gap2_of = [&](int a, int b) {
+    double gap[DIM];
+    UNROLL for (int k = 0; k < DIM; k++) gap[k] = points[k][a] - points[k][b];
+    return dot(gap, gap);
+  };
   Range radii, pairs;
   for (int a = 0; a < count; a++) {
-    radii.add(dot(points[a], points[a]));
+    UNROLL for (int k = 0; k < DIM; k++) p[k] = points[k][a];
+    radii.add(dot(p, p));
+    if (DIM == 3 && a) {  // Most vertices have no narrow gap, and need only this loop without branches.
+      Square low = {1e300}, high = {0};
+      for (int b = 0; b < a; b++) {
+        const Square gap2 = {gap2_of(a, b)};
+        low.bits = lesser(low.bits, gap2.bits), high.bits = greater(high.bits, gap2.bits);
+      }
+      if (low.value > greater(same2, 100 * narrow2)) {
+        pairs.add(low.value), pairs.add(high.value);
+        continue;
+      }
+    }
     for (int b = 0; b < a; b++) {
-      UNROLL for (int k = 0; k < DIM; k++) gap[k] = points[a][k] - points[b][k];
-      const double gap2 = dot(gap, gap);
+      const double gap2 = gap2_of(a, b);
       pairs.add(gap2, gap2 > same2);
       if (gap2 > 100 * narrow2) continue;
       found[gap2 > narrow2 ? NEARLY_NARROW : NARROW_GAPS]++;
