@@ -6,6 +6,7 @@ the longer the step (kernels/engine/forces.cuh). Both suit any step near the mod
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -32,6 +33,7 @@ def force_limit(model: Model, dt: float) -> float:
     return _coarsest_force_grid(model) * _LIMIT_IN_GRID_STEPS
 
 
+@functools.lru_cache(maxsize=4096)
 def _pair_force(model: Model, largest_force: float) -> float:
     return max(model.interaction.strength(model.spacing).force, step_range(model).attraction, largest_force)
 

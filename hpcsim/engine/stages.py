@@ -65,7 +65,7 @@ class Stage:
         return Stage(0.0, 0, tuple(Change(change.name, change.last, change.last) for change in self.changes))
 
     def model_at(self, model: Model, done: float, whole: float = 1.0) -> Model:
-        return _changed(model, tuple((change.name, float(change.at(done, whole))) for change in self.changes))
+        return _changed(model, _values_at(self.changes, done, whole))
 
     def model_within(self, model: Model, fraction: float) -> Model:
         """Never quite at an end, since a term that is exactly 0 there would be compiled out of the kernel."""
@@ -74,6 +74,11 @@ class Stage:
     def probes(self, model: Model) -> list[Model]:
         """Models that stand for all that the stage passes through."""
         return [self.model_at(model, fraction) for fraction in (_PROBES if self.ramps else _PROBES[:1])]
+
+
+@functools.lru_cache(maxsize=8192)
+def _values_at(changes: tuple[Change, ...], done: float, whole: float) -> tuple[tuple[str, float], ...]:
+    return tuple((change.name, float(change.at(done, whole))) for change in changes)
 
 
 @functools.lru_cache(maxsize=8192)

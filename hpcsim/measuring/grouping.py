@@ -31,11 +31,22 @@ def swept(runs: Sequence[Run] | Sequence[models.Model]) -> dict[str, int]:
 
     Left out are those that only follow others, as the default Yukawa cutoff follows the screening.
     """
+    tables = [run.params for run in runs]
+    names = dict.fromkeys(name for table in tables for name in table)
+    counts = {name: _distinct([table.get(name) for table in tables]) for name in names}
+    differing = [name for name, count in counts.items() if count > 1]
     of_models = ((getattr(run, "model", None) or run).params for run in runs)  # with no start or variable
-    following = set.intersection(*map(models.followers, of_models)) if runs else set()
-    names = dict.fromkeys(name for run in runs for name in run.params)
-    counts = {name: len({_sortable(run.params.get(name)) for run in runs}) for name in names}
-    return {name: count for name, count in counts.items() if count > 1 and name not in following}
+    return {name: counts[name] for name in not_in_all(differing, map(models.followers, of_models))}
+
+
+def not_in_all(names: Sequence[str], sets: Iterable[set[str]]) -> list[str]:
+    """The names that some set lacks. The sets are slow to make, so no more are taken than that needs."""
+    in_all = set(names)
+    for each in sets:
+        in_all &= each
+        if not in_all:
+            break
+    return [name for name in names if name not in in_all]
 
 
 def group_by(runs: Iterable[Run], names: Sequence[str]) -> list[Group]:
@@ -48,6 +59,11 @@ def group_by(runs: Iterable[Run], names: Sequence[str]) -> list[Group]:
         Group({name: members[key][0].params.get(name) for name in names}, tuple(members[key]))
         for key in sorted(members)
     ]
+
+
+def _distinct(values: Sequence[Any]) -> int:
+    """Most values are the very same object in all runs, and need looking at only once."""
+    return len({_sortable(value) for value in {id(value): value for value in values}.values()})
 
 
 def _sortable(value: Any) -> tuple[int, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hpcsim import models
-from hpcsim.measuring.grouping import group_by, is_number
+from hpcsim.measuring.grouping import group_by, is_number, not_in_all
 from hpcsim.observables import settling
 from hpcsim.observables.settling import Excerpt
 from hpcsim.trajectory import Run
@@ -45,12 +45,8 @@ def state_points(runs: Sequence[Run], settle: bool) -> list[StatePoint]:
 def varied(points: Sequence[StatePoint]) -> list[str]:
     """The parameters that differ between rows, but for those that only follow others."""
     names = dict.fromkeys(name for point in points for name in point.where)
-    following = set.intersection(*(_followers(point.runs[0]) for point in points))
-    return [
-        name
-        for name in names
-        if len({point.where.get(name) for point in points}) > 1 and name not in following
-    ]
+    differing = [name for name in names if len({point.where.get(name) for point in points}) > 1]
+    return not_in_all(differing, (_followers(point.runs[0]) for point in points))
 
 
 def _followers(run: Run) -> set[str]:

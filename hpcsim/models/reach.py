@@ -1,5 +1,6 @@
 """How far a Yukawa potential must reach to be as well represented as the melting paper's is at r = 2."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ _OUT_OF_REACH = 35  # screening lengths, beyond which even the largest gamma is 
 _CRAMPED = 3  # times the paper's force at the cutoff, which a small box may leave out
 
 
+@functools.lru_cache(maxsize=4096)
 def default_cutoff(screening: float, distance: float, half_box: float) -> float:
     """For particles at this mean distance. It exceeds `half_box` only if no fair cutoff fits."""
     wanted, least = _reach(screening, distance, 1), _reach(screening, distance, _CRAMPED)

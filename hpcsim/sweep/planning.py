@@ -78,11 +78,13 @@ def plan(
 
     left: list[RunSpec] = []
     costs, particle_steps = [], 0
-    for identity, spec in specs.items():
-        storage, frames = folder.runs.get(identity) if folder else None, study.runs[identity].frames
+    first_replicas: dict[room.PointKey, RunSpec] = {}  # All replicas cost the same.
+    for identity, run in study.runs.items():
+        spec, frames = first_replicas.setdefault(room.point_of(run), specs[identity]), run.frames
+        storage = folder.runs.get(identity) if folder else None
         commit = (storage and storage.committed()) or Commit()
         if commit.frames < frames and not commit.failure:
-            left.append(spec.steady(frames))
+            left.append(specs[identity].steady(frames))
             costs.append(spec.cost_after(commit.step, frames))
             particle_steps += (spec.total_steps(frames) - commit.step) * spec.model.n
 

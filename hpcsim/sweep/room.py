@@ -14,14 +14,20 @@ from hpcsim.study import PlannedRun, Study, run_name
 from hpcsim.sweep.origins import Origins
 from hpcsim.trajectory import periodicity
 
+PointKey = tuple[int, str, int]
+
+
+def point_of(run: PlannedRun) -> PointKey:
+    """The same for runs that differ only in their replica. What is slow to work out is done once for each."""
+    return id(run.model), run.settings["start"], run.frames
+
 
 def run_specs(study: Study) -> dict[str, RunSpec]:
     """Every run of the study, by identity. An unsafe time step is refused here, before any work."""
     specs: dict[str, RunSpec] = {}
-    first_replicas: dict[tuple[int, str], RunSpec] = {}  # Choosing a time step is slow.
+    first_replicas: dict[PointKey, RunSpec] = {}
     for identity, run in study.runs.items():
-        point = id(run.model), run.settings["start"]
-        if point not in first_replicas:
+        if (point := point_of(run)) not in first_replicas:
             try:
                 first_replicas[point] = run.spec()
             except InputError as error:
@@ -34,11 +40,15 @@ def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder |
     """For what the study asks for and the folder has no room for, and for frames whose file is lost."""
     stored, entries, origins = folder.runs if folder else {}, [], Origins()
     _refuse_two_meanings_of_start(study, [storage.entry for storage in stored.values()])
+    first_replicas: dict[PointKey, Entry] = {}
     for identity in {**study.runs, **stored}:
         run = study.runs.get(identity)
         if storage := stored.get(identity):
             gaps = storage.gaps(run.frames if run else 0)
             entries += [_covering(storage.entry, storage.entry.run_spec(), gap) for gap in gaps]
+        elif run and not run.source and (first := first_replicas.get(point_of(run))):
+            name = run_name(run.params, study.swept, run.replica)
+            entries.append(dataclasses.replace(first, key=identity, name=name, replica=run.replica))
         elif run:
             spec = specs[identity]
             if run.source:
@@ -49,6 +59,7 @@ def missing_entries(study: Study, specs: Mapping[str, RunSpec], folder: Folder |
                 except (InputError, DataError) as error:
                     raise InputError(f"the start {run.source} at {study.label(run)}: {error}") from None
             entries.append(_covering(_new_entry(identity, run, spec, study), spec, range(run.frames)))
+            first_replicas[point_of(run)] = entries[-1]
     return entries
 
 
