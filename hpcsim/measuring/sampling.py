@@ -10,7 +10,7 @@ import numpy as np
 
 import hpcsim
 from hpcsim.measuring.cache import Arrays, CacheEntry, digest
-from hpcsim.observables.definition import PerFrame, Sampler
+from hpcsim.observables.definition import PerFrame, PerRun, Sampler
 from hpcsim.observables.options import Options
 from hpcsim.observables.registry import BUILT_IN
 from hpcsim.observables.settling import Excerpt
@@ -24,6 +24,8 @@ def tally_of(sampler: Sampler, run: Run, options: Options, cache: Path | None) -
     """Only built-in samplers are cached: nothing tells when a user's own would give another answer."""
     whole, first = (run.whole, run.kept.start) if isinstance(run, Excerpt) else (run, 0)
     if cache is None or not isinstance(whole, StoredRun) or all(sampler is not o.sampler for o in BUILT_IN):
+        return sampler.tally(run, options)
+    if isinstance(sampler, PerRun) and sampler.stored in run.observables:  # Quicker to read than the cache.
         return sampler.tally(run, options)
 
     name = (whole.key, sampler.name, None if run.stages is None else first)

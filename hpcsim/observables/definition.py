@@ -111,6 +111,7 @@ class PerRun:
     name: str
     tally: Callable[[Run, Options], Tally]
     needs: Need = anything
+    stored: str | None = None  # a value that is all it reads, where the frames store it
 
 
 Sampler = PerFrame | PerRun

@@ -31,7 +31,7 @@ def stored(name: str) -> PerRun:
     def needs(run: Run) -> str | None:
         return None if name in run.observables else f"its frames store no {name}"
 
-    return PerRun(f"stored {name}", tally, needs)
+    return PerRun(f"stored {name}", tally, needs, stored=name)
 
 
 first_moment = entry(0)
@@ -72,7 +72,7 @@ def of_psi6(name: str, samples: Callable[[Floats], Floats]) -> PerRun:
             return Tally.of_series(samples(run.observable("psi6")))
         return computed.tally(run, options)
 
-    return PerRun(name, tally, in_plane)
+    return PerRun(name, tally, in_plane, stored="psi6")
 
 
 def _q6(frames: Snapshots) -> Floats:

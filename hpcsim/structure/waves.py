@@ -18,6 +18,12 @@ _MOST_POINTS = 1 << 28
 _POINTS_AT_ONCE = {"cpu": 1 << 16, "cuda": 1 << 24}
 
 
+@functools.cache
+def _quadrature() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Gauss-Legendre nodes and weights. Finding them takes longer than the S(k) of a small frame."""
+    return np.polynomial.legendre.leggauss(48)
+
+
 class Waves:
     """The wave vectors 2 pi n / period up to `k_max` along each axis, whose last number is not negative.
 
@@ -43,7 +49,7 @@ class Waves:
 
         # A particle is spread by the exponential of a semicircle, whose transform is divided out again.
         self._sharpness = 0.976 * np.pi * _TAPS * (1 - 0.5 / fineness)
-        nodes, weights = np.polynomial.legendre.leggauss(48)
+        nodes, weights = _quadrature()
         window = _UNIT * _TAPS / 2 * weights * np.exp(self._sharpness * (np.sqrt(1 - nodes**2) - 1))
         transforms = [
             np.cos(np.pi * _TAPS / size * n[..., None] * nodes) @ window / _UNIT
