@@ -96,6 +96,7 @@ class Run:
     types: np.ndarray  # (N,) species, counted from 0
     active: np.ndarray | None = None  # (N,) bool; None if unknown
     diameters: np.ndarray | None = None  # (N,) None if unknown, or if a particle's species sets its size
+    species_diameters: tuple[float, ...] = ()  # where a file gives each species one size
     times: np.ndarray  # (frames,) increasing, evenly or not
     varying: Mapping[str, np.ndarray] = MappingProxyType({})  # (frames,) of each parameter that stages change
     stages: np.ndarray | None = None  # (frames,) the stage of each, from 0; None without stages

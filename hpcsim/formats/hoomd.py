@@ -58,6 +58,7 @@ class GsdSource:
         self.index["origin"] = -self.index["box"] / 2
         self._has_images = kept_current("particles/image")
         self._has_headings = kept_current("particles/orientation")
+        self._has_sizes = bool(frames) and file.chunk_exists(0, "particles/diameter")  # gsd would say 1
         self._has_box = bool(frames) and file.chunk_exists(0, "configuration/box")
 
     def read(self, number: int) -> Frame:
@@ -80,7 +81,7 @@ class GsdSource:
             species=particles.typeid,
             species_names=tuple(particles.types),
             active=log["particles/active"] != 0 if "particles/active" in log else None,
-            diameters=particles.diameter,
+            diameters=particles.diameter if self._has_sizes else None,
             params={
                 name.removeprefix(PARAMETER_PREFIX): float(value[0])
                 for name, value in log.items()

@@ -60,7 +60,8 @@ class FileRun(Run):
         geometry = find_geometry(index, (first, last), self._checked(range(len(index))), self._dim, options)
         self.origin, self._boxes, self.box = geometry.origin, geometry.boxes, geometry.boxes[0].copy()
         self.periodic, self._wraps = periodicity(geometry.periodic), geometry.periodic
-        self.walls, self.diameters = geometry.walls, _own_diameters(first, last, self.types)
+        self.walls = geometry.walls
+        self._set_sizes(last)
         self._follows = options.unwrap and first.images is None
         self._followed: tuple[int, np.ndarray, np.ndarray] | None = None
         self._wrap(0, first)
@@ -101,6 +102,22 @@ class FileRun(Run):
             self.types, self.type_names, self.active = split_active(
                 self.types, self.type_names, self._options.active
             )
+
+    def _set_sizes(self, last: Frame) -> None:
+        """Sizes that change, as they do in swap Monte Carlo, are left out."""
+        if self._first.diameters is None or not np.array_equal(
+            self._first.diameters, np.asarray(last.diameters)
+        ):
+            return
+        diameters = self._first.diameters.astype(np.float64)
+        if not (np.isfinite(diameters) & (diameters > 0)).all():
+            return
+        by_species = np.zeros(self.types.max() + 1)
+        by_species[self.types] = diameters
+        if np.array_equal(by_species[self.types], diameters):
+            self.species_diameters = tuple(by_species.tolist())
+        else:
+            self.diameters = diameters
 
     @property
     def unwrap_problem(self) -> str | None:
@@ -244,15 +261,6 @@ class FileRun(Run):
         if max(indices) == self.frames - 1:
             self._source.close()
         return block
-
-
-def _own_diameters(first: Frame, last: Frame, types: np.ndarray) -> np.ndarray | None:
-    """None if a particle's species sets its size, or if sizes change, as they do in swap Monte Carlo."""
-    if first.diameters is None or not np.array_equal(first.diameters, np.asarray(last.diameters)):
-        return None
-    diameters = first.diameters.astype(np.float64)
-    differ = any(np.ptp(diameters[types == species]) for species in np.unique(types))
-    return diameters if differ and (np.isfinite(diameters) & (diameters > 0)).all() else None
 
 
 def _z_from(first: Frame, frame: Frame) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 
 from hpcsim import __version__
 from hpcsim.formats import comment, hoomd
+from hpcsim.formats.sizes import known_diameters
 from hpcsim.trajectory import Run, wrap
 
 _GSD_SCHEMA = [1, 4]  # gsd 5 writes 2.0 unless told otherwise, and readers built on earlier ones refuse that
@@ -108,11 +109,9 @@ def _centred(run: Run, output: OutputFrame) -> tuple[np.ndarray, np.ndarray | No
 
 
 def _diameters(run: Run) -> np.ndarray | None:
-    """In a simulated mixture, they include each species' reach among its own kind, over the first one's."""
-    reach = np.ones(1) if run.model is None else run.model.interaction.cutoffs.diagonal()
-    if len(reach) == 1 or not reach.all():
-        return run.diameters
-    return np.asarray((reach / reach[0])[run.types] * (1 if run.diameters is None else run.diameters))
+    """The sizes at which `show` draws the particles. Those of a model are left out if all are alike."""
+    known = known_diameters(run)
+    return None if known is None or (run.model and not np.ptp(known)) else known
 
 
 def _all_tracked(run: Run) -> bool:

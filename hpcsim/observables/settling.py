@@ -29,6 +29,7 @@ class Excerpt(Run):
         self.name, self.params, self.replica, self.model = run.name, run.params, run.replica, run.model
         self.periodic, self.walls, self.tracked, self.ids = run.periodic, run.walls, run.tracked, run.ids
         self.types, self.active, self.diameters = run.types, run.active, run.diameters
+        self.species_diameters = run.species_diameters
         self.box, self.times, self.observables = run.boxes[first], run.times[self.kept], run.observables
         self.varying = {name: values[self.kept] for name, values in run.varying.items()}
         self.stages = None if run.stages is None else run.stages[self.kept]

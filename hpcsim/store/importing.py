@@ -128,6 +128,7 @@ def _entry(run: Run) -> Entry:
         particles_checksum=checksum(raw(_particles(run))),
         walls=[int(axis) for axis in run.walls],
         has_diameters=run.diameters is not None,
+        species_diameters=[float(size) for size in run.species_diameters],
         has_stages=run.stages is not None,
         varying=list(run.varying),
     )

@@ -57,6 +57,7 @@ class Entry:
     wide_images: bool = False  # 32 bits, for a run that may cross the box over 32,767 times
     walls: list[int] = field(default_factory=list)  # the axes that have them
     has_diameters: bool = False  # in the particle table
+    species_diameters: list[float] = field(default_factory=list)  # where an imported file gave them
     has_stages: bool = False  # if so, each frame's record has the number of its stage
     varying: list[str] = field(default_factory=list)  # the parameters that each frame's record has
 

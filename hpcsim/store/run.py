@@ -24,7 +24,7 @@ class StoredRun(Run):
         self.box, self.tracked = np.array(entry.box), entry.tracked
         self.observables = tuple(entry.observables)
         self.periodic = entry.periodic if isinstance(entry.periodic, bool) else tuple(entry.periodic)
-        self.walls = tuple(entry.walls)
+        self.walls, self.species_diameters = tuple(entry.walls), tuple(entry.species_diameters)
         self.key = entry.identity
         self.spec = entry.spec  # seed, dt, integrator, start and step counts; None if imported
         self.failure = commit.failure or None  # why it could not be carried on after these frames

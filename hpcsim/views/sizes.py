@@ -2,49 +2,58 @@
 
 import numpy as np
 
-from hpcsim import models
+from hpcsim.formats.sizes import known_diameters
 from hpcsim.trajectory import Run
 
-_KOB_ANDERSEN = (1.0, 0.88)
-_CONTACT = 1.3  # spacings: a potential that ends within so many acts only where particles touch
-_POINT = 0.8  # spacings: the diameter of a particle that has none
 _SAMPLE = 2000
+_FEWEST_CONTACTS = 20  # between two species, for their distance to count
+_SHARP = 1.2  # Where particles touch, the upper quartile of their distances is under this times the lower.
 
 
 def diameters_of(run: Run, frame: int = -1) -> np.ndarray:
-    """(N,) each species' size in the model, times the particle's own diameter where it has one.
-
-    Imported particles have their own diameters, or else one that is estimated from this frame.
-    """
-    own = run.diameters
-    if run.model is not None:
-        point = _POINT * run.model.spacing if own is None else 1.0
-        sizes = np.array(_by_species(run.model, point), np.float32).take(run.types, mode="clip")
-        return sizes if own is None else sizes * own
-    if own is not None:
-        return own
-    return np.full(run.n, contact_distance(run.positions[frame], run.boxes[frame].min()), np.float32)
-
-
-def _by_species(model: models.Model, point: float) -> list[float]:
-    """`point` is the size of a particle whose potential sets none."""
-    if isinstance(model, models.KobAndersen):
-        return list(_KOB_ANDERSEN)
-    if isinstance(model, models.WCA):
-        return [1.0]
-    params, sizes = model.params, []
-    for letter, cutoff in zip("abcd", np.diag(model.interaction.cutoffs), strict=False):
-        otherwise = cutoff if 0 < cutoff <= _CONTACT * model.spacing else point
-        sizes.append(params.get(f"sigma_{letter}{letter}", params.get("sigma", otherwise)))
-    return sizes
+    """(N,) the sizes that the run's model or file gives, or else estimates from this frame."""
+    if (known := known_diameters(run)) is not None:
+        return known
+    distances, pairs = _nearest_pairs(run.positions[frame])
+    common = _contact(distances, run.boxes[frame].min())
+    species, types = np.unique(run.types, return_inverse=True)
+    return _by_species(distances, np.sort(types[pairs], axis=1), len(species), common)[types]
 
 
 def contact_distance(positions: np.ndarray, edge: float) -> float:
     """The distance within which a quarter of the particles have a neighbour: near the diameter, if dense."""
+    return _contact(_nearest_pairs(positions)[0], edge)
+
+
+def _contact(distances: np.ndarray, edge: float) -> float:
+    return float(np.quantile(distances, 0.25)) if len(distances) else edge / 20
+
+
+def _nearest_pairs(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For a sample of the particles, the distance to the nearest neighbour, and the rows of both."""
     from scipy.spatial import KDTree  # slow to load
 
-    seen = positions[np.isfinite(positions).all(axis=1)]
+    seen = np.flatnonzero(np.isfinite(positions).all(axis=1))
     sample = seen[:: len(seen) // _SAMPLE + 1]
-    nearest = KDTree(seen, balanced_tree=False, compact_nodes=False).query(sample, k=[2])[0]
-    apart = nearest[np.isfinite(nearest) & (nearest > 0)]
-    return float(np.quantile(apart, 0.25)) if len(apart) else edge / 20
+    tree = KDTree(positions[seen], balanced_tree=False, compact_nodes=False)
+    distances, nearest = (column[:, 0] for column in tree.query(positions[sample], k=[2]))
+    apart = np.isfinite(distances) & (distances > 0)
+    return distances[apart], np.column_stack([sample[apart], seen[nearest[apart]]])
+
+
+def _by_species(distances: np.ndarray, kinds: np.ndarray, count: int, common: float) -> np.ndarray:
+    """Sizes such that two species touch at the mean of their diameters, as near as least squares allows.
+
+    `kinds` has the species of each pair. What the contacts leave open stays at the `common` size.
+    """
+    equations, excess = [], []
+    for kind, contacts in zip(*np.unique(kinds, axis=0, return_counts=True), strict=True):
+        if contacts < _FEWEST_CONTACTS:
+            continue
+        low, high = np.quantile(distances[(kinds == kind).all(axis=1)], [0.25, 0.75])
+        if high < _SHARP * low:
+            equations.append(np.sqrt(contacts) * np.bincount(kind, minlength=count) / 2)
+            excess.append(np.sqrt(contacts) * (low - common))
+    if not equations:
+        return np.full(count, common)
+    return np.maximum(common + np.linalg.lstsq(equations, excess, rcond=None)[0], common / 10)

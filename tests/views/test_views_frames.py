@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.colors import to_rgb
 
+import hpcsim
 from hpcsim import models
 from hpcsim.errors import InputError
 from hpcsim.trajectory import ArrayRun
@@ -124,6 +125,40 @@ def test_sizes_come_from_the_model_or_else_from_the_neighbours():
     assert diameters_of(run)[:2] == pytest.approx([1, 1.4], rel=1e-4)
     run.model, run.diameters = models.KobAndersen(), np.full(100, 1.1)
     assert diameters_of(run)[:2] == pytest.approx([1.1, 0.968])
+
+
+SIZED = {
+    "sigma": {
+        "potential": "(sigma / r)**12",
+        "sigma": 1.0,
+        "sigma_bb": 1.4,
+        "cutoff": 2.5,
+        "fraction_b": 0.5,
+    },
+    "own": {"potential": "(sigma / r)**12 - 1.1**-12", "cutoff": 1.1, "polydispersity": 0.1},
+}
+
+
+@pytest.mark.parametrize(("name", "suffix"), [("sigma", "gsd"), ("sigma", "xyz"), ("own", "gsd")])
+def test_a_run_is_drawn_at_the_same_sizes_after_export_and_import(tmp_path, name, suffix):
+    model = models.Custom(n=100, density=0.5, **SIZED[name])
+    run = ArrayRun(np.random.default_rng(0).random((1, 100, 2)) * model.box, model.box, types=model.types)
+    run.model, run.diameters = model, model.particle_diameters
+    (path,) = hpcsim.export(run, tmp_path / f"a.{suffix}", values=[])
+    expected = np.array([1, 1.4])[run.types] if name == "sigma" else run.diameters
+    for each in (run, hpcsim.read(path), hpcsim.import_files([path], tmp_path / "copy").dataset[0]):
+        assert diameters_of(each) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_species_without_sizes_are_told_apart_where_they_touch_and_only_there(share):
+    rng = np.random.default_rng(1)
+    types = (rng.random(900) < share).astype(int)
+    sizes = np.array([1, 1.4])[types].reshape(30, 30)
+    along = (sizes + rng.uniform(0, 0.05, sizes.shape)).cumsum(axis=1) - sizes / 2  # rows of touching discs
+    positions = np.stack([along, 3 * np.indices(sizes.shape)[0]], axis=2).reshape(1, -1, 2)
+    assert diameters_of(ArrayRun(positions, [50, 90], types=types)) == pytest.approx(sizes.ravel(), abs=0.05)
+    assert not np.ptp(diameters_of(ArrayRun(rng.random((1, 900, 2)), [1, 1], types=types)))
 
 
 def test_colours_of_a_crystal():

@@ -1,0 +1,37 @@
+"""The sizes that a run's model or file gives its particles. Pictures and exported files both use them."""
+
+import numpy as np
+
+from hpcsim import models
+from hpcsim.trajectory import Run
+
+_KOB_ANDERSEN = (1.0, 0.88)
+_CONTACT = 1.3  # spacings: a potential that ends within so many acts only where particles touch
+_POINT = 0.8  # spacings: the diameter of a particle that has none
+
+
+def known_diameters(run: Run) -> np.ndarray | None:
+    """(N,) each species' size times the particle's own diameter; None if the run has neither."""
+    own = run.diameters
+    by_species = run.species_diameters if run.model is None else _by_species(run.model, own is not None)
+    if not by_species:
+        return own
+    sizes = np.take(by_species, run.types, mode="clip")
+    return sizes if own is None else sizes * own
+
+
+def _by_species(model: models.Model, polydisperse: bool) -> list[float]:
+    if isinstance(model, models.KobAndersen):
+        return list(_KOB_ANDERSEN)
+    if isinstance(model, models.WCA):
+        return [1.0]
+    cutoffs = np.diag(model.interaction.cutoffs)
+    touching = (cutoffs > 0) & (cutoffs <= _CONTACT * model.spacing)
+    reach = np.where(touching, cutoffs, _POINT * model.spacing)
+    if polydisperse:  # Their own diameters set the scale.
+        reach /= reach[0]
+    params = model.params
+    return [
+        params.get(f"sigma_{letter}{letter}", params.get("sigma", size))
+        for letter, size in zip("abcd", reach.tolist(), strict=False)
+    ]
