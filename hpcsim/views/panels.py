@@ -11,7 +11,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 
 from hpcsim.views.discs import draw_discs
-from hpcsim.views.names import plain, raised
+from hpcsim.views.labels import between_decades, power_of_ten
+from hpcsim.views.names import plain
 from hpcsim.views.sizes import contact_distance
 from hpcsim.views.style import GREY
 
@@ -30,11 +31,6 @@ def is_geometric(values: Any) -> bool:
         return False
     gaps, ratios = np.diff(distinct), np.diff(np.log(distinct))
     return bool(ratios.max() / ratios.sum() < 0.8 * gaps.max() / gaps.sum())
-
-
-def _power_of_ten(value: float, _: int) -> str:
-    """In Unicode, since typesetting every tick as a formula takes a third of a report's time."""
-    return f"{'−' if value < 0 else ''}10{raised(round(math.log10(abs(value))))}" if value else "0"
 
 
 def _cell_edges(centres: np.ndarray, log: bool, alone: float) -> np.ndarray:
@@ -154,14 +150,14 @@ class Panel:
                 if 10.0**decade < high:
                     scale("symlog", linthresh=10.0**decade, linscale=0.7)
                     axis.get_major_locator().set_params(numticks=8)
-                    axis.set_major_formatter(_power_of_ten)
+                    axis.set_major_formatter(power_of_ten)
                 continue
             scale("log")
-            axis.set_major_formatter(_power_of_ten)
-            if ticks or high / low < 60:  # too few decades to label only those
-                steps = (1, 2, 5) if high / low > 4 else "all"
-                axis.set_major_locator(ticker.FixedLocator(ticks) if ticks else ticker.LogLocator(subs=steps))
-                axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+            finer = ticker.FixedLocator(ticks) if ticks else between_decades(low, high)
+            if finer:
+                axis.set_major_locator(finer)
+            in_full = ticks or (finer and low >= 1e-3 and high < 1e5)
+            axis.set_major_formatter("{x:g}" if in_full else power_of_ten)
             axis.set_minor_locator(ticker.NullLocator())
         self.axes.autoscale_view()
 

@@ -2,21 +2,25 @@
 
 import base64
 import csv
+import gc
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
+from matplotlib.ticker import ScalarFormatter
 from matplotlib.transforms import Bbox
 
 from hpcsim.files import replacing, spreadsheet_cell
-from hpcsim.views.labels import fit_label
+from hpcsim.views.labels import Ticks, fit_label
 from hpcsim.views.names import is_safe_mathtext, with_symbols
 from hpcsim.views.panels import Panel
 from hpcsim.views.style import COLUMN, PAGE, StyledFigure
@@ -25,6 +29,18 @@ _HEIGHTS = {1: 2.0, 2: 2.0, 3: 1.4}  # of a panel, in inches, by the number of c
 _BAR, _BAR_GAP = 0.09, 0.07  # inches
 _LOWEST = 0.7  # inches: the room of a long, thin picture, which its colour bar needs
 _SCREEN_DPI = 200
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A PDF's fonts are parsed into so many objects that collecting meanwhile adds a quarter to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Plot:
@@ -86,6 +102,9 @@ class Plot:
         """Add the legend, and make the figure as high as its panels and all their labels need."""
         if self._shared:
             self._label_outer()
+        for axis in self.figure.findobj(Axis):
+            if isinstance(axis.get_major_formatter(), ScalarFormatter):
+                axis.set_major_formatter(Ticks())
         for text in self.figure.findobj(Text):
             text.set_parse_math(is_safe_mathtext(text.get_text()))
         self._add_legend()
@@ -151,6 +170,7 @@ class Plot:
             for upright in (axes, *axes.child_axes):  # A colour bar is a child.
                 fit_label(upright.yaxis.label, height)
 
+    @_without_collecting()
     def save(self, folder: Path) -> str:
         """Write the PDF and the CSV, and return the picture as a data URL."""
         self.arrange()

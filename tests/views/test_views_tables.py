@@ -14,6 +14,7 @@ from matplotlib.mathtext import MathTextParser
 from hpcsim.errors import InputError
 from hpcsim.observables.registry import OBSERVABLES
 from hpcsim.views import plot, quantity, write_measurements
+from hpcsim.views.labels import between_decades
 from hpcsim.views.names import as_html, symbol
 from hpcsim.views.page import measured
 
@@ -39,6 +40,26 @@ def test_every_label_can_be_typeset_and_spelled():
         assert not re.search(r"[\\{}]", symbol(name)), name
     assert (quantity("gamma"), quantity("k"), symbol("gamma")) == (r"coupling $\Gamma$", "$k$", "Γ")
     assert as_html("<i> n_d in `a_b`") == "&lt;i&gt; n<sub>d</sub> in <code>a_b</code>"
+
+
+@given(st.floats(-6, 6), st.floats(0.02, 2.9))
+def test_a_short_logarithmic_axis_has_three_to_seven_labels(start, decades):
+    low, high = 10**start, 10 ** (start + decades)
+    if locator := between_decades(low, high):
+        ticks = locator.tick_values(low, high)
+        assert 3 <= np.count_nonzero((ticks > 0.999 * low) & (ticks < 1.001 * high)) <= 7
+    else:
+        assert decades > 1.99
+
+
+def test_ticks_are_plain_text_and_keep_their_power_of_ten():
+    table = pd.DataFrame({"gamma": np.geomspace(2e5, 8e6, 5), "psi6": np.linspace(1e-7, 5e-7, 5)})
+    made = plot(table, "psi6", along="gamma")
+    made.draw_without_rendering()
+    (axes,) = made.axes
+    assert {"5×10⁵", "10⁶", "2×10⁶", "5×10⁶"} <= {label.get_text() for label in axes.get_xticklabels()}
+    assert "2" in [label.get_text() for label in axes.get_yticklabels()]
+    assert axes.yaxis.get_offset_text().get_text() == "×10⁻⁷"
 
 
 def test_a_map_has_each_points_colour_at_that_point():
