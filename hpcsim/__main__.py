@@ -1,9 +1,12 @@
 """The `hpcsim` command, also as `python -m hpcsim`."""
 
+import atexit
+import gc
 import sys
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last collection would take tenths of a second.
     try:
         from hpcsim.cli.app import app  # in here, so that Ctrl-C is clean while it loads
 
