@@ -89,5 +89,6 @@ def unless_there(path: str, make: Step) -> Step:
 
 def copied(source: str, target: str) -> Step:
     """Makes `target` a copy of a data set, without what was derived from it."""
-    copy = partial(shutil.copytree, source, target, ignore=shutil.ignore_patterns("cache", "results.json"))
+    derived = ("cache", "models", "results.json")
+    copy = partial(shutil.copytree, source, target, ignore=shutil.ignore_patterns(*derived))
     return lambda: (without(target)(), copy())
