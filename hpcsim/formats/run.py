@@ -13,7 +13,7 @@ from hpcsim.errors import DataError, InputError
 from hpcsim.formats.frame import FormatProblem, Frame, Source, stated
 from hpcsim.formats.geometry import find_geometry, is_flat
 from hpcsim.formats.options import ReadOptions, naming, select_frames
-from hpcsim.formats.species import number_species, split_active
+from hpcsim.formats.species import fixed_sizes, number_species, split_active
 from hpcsim.trajectory import Frames, Run, periodicity, wrap
 
 LONGEST_JUMP = 0.25
@@ -61,7 +61,7 @@ class FileRun(Run):
         self.origin, self._boxes, self.box = geometry.origin, geometry.boxes, geometry.boxes[0].copy()
         self.periodic, self._wraps = periodicity(geometry.periodic), geometry.periodic
         self.walls = geometry.walls
-        self._set_sizes(last)
+        self.diameters, self.species_diameters = fixed_sizes(first, last, self.types)
         self._follows = options.unwrap and first.images is None
         self._followed: tuple[int, np.ndarray, np.ndarray] | None = None
         self._wrap(0, first)
@@ -102,22 +102,6 @@ class FileRun(Run):
             self.types, self.type_names, self.active = split_active(
                 self.types, self.type_names, self._options.active
             )
-
-    def _set_sizes(self, last: Frame) -> None:
-        """Sizes that change, as they do in swap Monte Carlo, are left out."""
-        if self._first.diameters is None or not np.array_equal(
-            self._first.diameters, np.asarray(last.diameters)
-        ):
-            return
-        diameters = self._first.diameters.astype(np.float64)
-        if not (np.isfinite(diameters) & (diameters > 0)).all():
-            return
-        by_species = np.zeros(self.types.max() + 1)
-        by_species[self.types] = diameters
-        if np.array_equal(by_species[self.types], diameters):
-            self.species_diameters = tuple(by_species.tolist())
-        else:
-            self.diameters = diameters
 
     @property
     def unwrap_problem(self) -> str | None:

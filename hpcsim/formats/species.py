@@ -1,10 +1,10 @@
-"""Species as a file labels them, to species counted from 0 and a mask of active particles."""
+"""Species as a file labels them, to species counted from 0, their sizes and a mask of active particles."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from hpcsim.formats.frame import FormatProblem
+from hpcsim.formats.frame import FormatProblem, Frame
 
 
 def number_species(
@@ -44,3 +44,20 @@ def split_active(
         return types, names, np.ones(len(types), bool)
     merged = [passive.index(twins.get(name, name) or passive[0]) for name in names]
     return np.array(merged, np.int32)[types], tuple(passive), np.isin(names, list(twins))[types]
+
+
+def fixed_sizes(first: Frame, last: Frame, types: np.ndarray) -> tuple[np.ndarray | None, tuple[float, ...]]:
+    """Each particle's diameter if they differ within a species, or else each species' own.
+
+    Sizes that change, as they do in swap Monte Carlo, give neither.
+    """
+    if first.diameters is None or not np.array_equal(first.diameters, np.asarray(last.diameters)):
+        return None, ()
+    diameters = first.diameters.astype(np.float64)
+    if not (np.isfinite(diameters) & (diameters > 0)).all():
+        return None, ()
+    by_species = np.zeros(types.max() + 1)
+    by_species[types] = diameters
+    if np.array_equal(by_species[types], diameters):
+        return None, tuple(by_species.tolist())
+    return diameters, ()

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from hpcsim import models
-from hpcsim.measuring.grouping import group_by, is_number, not_in_all
+from hpcsim.measuring.grouping import group_by, not_in_all
 from hpcsim.observables import settling
 from hpcsim.observables.settling import Excerpt
+from hpcsim.schema import is_number
 from hpcsim.trajectory import Run
 
 _ROWS_OF_A_RAMP = 50
