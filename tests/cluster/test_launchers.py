@@ -19,7 +19,9 @@ def test_a_launcher_that_does_not_connect_the_ranks_fails_and_nothing_is_learned
 
 
 # SLURM kills what a dead task leaves behind, and on a busy machine that can overtake the watchdog's advice.
-LINGERING = ("sh", "-c", '"$@"; status=$?; sleep 1; exit $status', "-")
+# So each task lasts until its watchdog has closed standard error. Nor does one end the other: a killed step
+# loses the output that is still on its way.
+LINGERING = ("--kill-on-bad-exit=0", "bash", "-o", "pipefail", "-c", '{ "$@" 2>&1 >&3 | cat >&2; } 3>&1', "-")
 
 
 def test_a_library_that_dies_of_the_wrong_plugin_is_followed_by_advice(slurm):
