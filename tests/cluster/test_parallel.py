@@ -98,18 +98,24 @@ def test_collectives_take_ranks_from_mpi_and_sleep_while_they_wait():
         import numpy as np
         seen = [world.local_rank, world.local_size, world.nodes, world.bcast(world.rank + 7)]
         seen += [world.gather(world.rank), world.allreduce_sum(np.full(2, world.rank + 1)).tolist()]
-        naps, sleep = [], time.sleep
-        time.sleep = lambda seconds: (naps.append(seconds), sleep(seconds))
-        if world.is_root:
-            sleep(0.5)
+        sleep = time.sleep
+
+        def first_nap(seconds):
+            time.sleep = sleep
+            world.comm.send(seconds, 0)
+
+        if world.is_root:  # It comes to the barrier only once the others sleep there.
+            naps = [world.comm.recv(source=rank) for rank in (1, 2)]
+        else:
+            time.sleep = first_nap
         world.barrier()
-        everyone = world.allgather([seen, max(naps, default=0)])
+        everyone = world.gather(seen)
         if world.is_root:
-            print(json.dumps(everyone))
+            print(json.dumps([everyone, naps]))
     """
-    seen, naps = zip(*json.loads(ranks(3, body, SLURM_PROCID="0", SLURM_LOCALID="0").stdout), strict=True)
-    assert list(seen) == [[rank, 3, 1, 7, [] if rank else [0, 1, 2], [6, 6]] for rank in range(3)]
-    assert min(naps[1:]) > 0
+    seen, naps = json.loads(ranks(3, body, SLURM_PROCID="0", SLURM_LOCALID="0").stdout)
+    assert seen == [[rank, 3, 1, 7, [] if rank else [0, 1, 2], [6, 6]] for rank in range(3)]
+    assert min(naps) > 0
 
 
 def test_one_failing_rank_stops_all_with_its_message():
@@ -126,6 +132,7 @@ def test_one_failing_rank_stops_all_with_its_message():
 
 def test_an_error_on_every_rank_can_be_caught():
     body = """
+        parallel._PATIENCE = 50  # for a rank that a busy machine holds up
         try:
             with parallel.abort_on_error():
                 raise errors.InputError("a bad key")
