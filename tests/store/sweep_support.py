@@ -134,6 +134,7 @@ def main(study, folder, fault=None, rank=None, amount=None):
         before_write(int(amount) + 20, signal.pause)  # On a busy machine it could finish all the work first.
     if fault and int(rank) == parallel.world().rank:
         if fault == "full":
+            sys.dont_write_bytecode = True  # Python would keep a cut .pyc, and later imports would fail.
             resource.setrlimit(resource.RLIMIT_FSIZE, (int(amount), int(amount)))
         else:
             before_write(int(amount), hold if fault == "hold" else send)
