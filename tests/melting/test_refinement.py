@@ -243,17 +243,16 @@ def test_a_study_that_needs_no_new_run_is_still_the_one_that_counts(unbroken, tm
 
 
 KILLED = """
-import importlib, os, signal, sys
+import importlib, itertools, os, signal, sys
 import mlrun
 from mlrun.refinement import rounds
 
 module, name, turn = sys.argv[3].split(":")
-module, calls = importlib.import_module(module), []
+module, calls = importlib.import_module(module), itertools.count(1)
 original = getattr(module, name)
 
 def dying(*arguments, **keywords):
-    calls.append(None)
-    if len(calls) == int(turn):
+    if next(calls) == int(turn):
         os.kill(os.getpid(), signal.SIGKILL)
     return original(*arguments, **keywords)
 
