@@ -58,9 +58,10 @@ assert_same_frames(resumed, hpcsim.simulate(study, disk / "unbroken", "cpu", qui
 COUNT_CALLS = """
 import json, os, sys
 import hpcsim
-from hpcsim.sweep import simulation, stopping
+from hpcsim.sweep import advancing, stopping
 
-stopping._LOOK_EVERY = 1e9  # Looks at the lease go by the clock, and not by the ranks.
+# Looks at the lease and commits go by the clock, and not by the ranks.
+stopping._LOOK_EVERY = advancing.COMMIT_EVERY = 1e9
 world, calls = hpcsim.parallel.world(), []
 
 def counted(call):
