@@ -46,7 +46,10 @@ def test_the_notebook_runs_at_a_small_size(tmp_path, monkeypatch):
         assert large in cells[0].source
         cells[0].source = cells[0].source.replace(large, small)
     monkeypatch.setenv("PYTHONPATH", launch.environment()["PYTHONPATH"])
-    need_module("nbclient").execute(notebook, cwd=str(tmp_path))
+    # Jupyter picks TCP ports seconds before its kernel binds them, and another test's ranks could take one.
+    sockets = {"transport": "ipc", "ip": str(tmp_path / "k")}
+    config = need_module("traitlets.config").Config(KernelManager=sockets)
+    need_module("nbclient").execute(notebook, cwd=str(tmp_path), config=config)
     for cell in cells:
         assert {"text/html", "image/png"} & cell.outputs[-1].data.keys(), cell.source
     assert (tmp_path / "out" / "notebook" / "melting.pdf").is_file()
