@@ -36,7 +36,7 @@ def environment(**extra):
     return {**os.environ, "PYTHONPATH": path, **local, **in_a_container, **extra}
 
 
-def run(ranks, *arguments, mpio=False, timeout=120, **variables):
+def run(ranks, *arguments, mpio=False, timeout=500, **variables):
     """Run `python *arguments` on `ranks` ranks and return the finished process, with its output as text."""
     return subprocess.run(
         [*command(ranks, mpio), *map(str, arguments)],

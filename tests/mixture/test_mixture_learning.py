@@ -282,7 +282,7 @@ def test_sigterm_does_not_wait_for_progress(tmp_path):
 @pytest.mark.parametrize(("ranks", "models"), [(2, "whole"), (4, "shared")])
 def test_ranks_agree_with_one_process(ranks, models, tmp_path):
     alone = made_up_mixtures.three_uneven_runs(tmp_path / "alone")
-    done = launch.run(ranks, made_up_mixtures.__file__, tmp_path / "ranks", models, timeout=500)
+    done = launch.run(ranks, made_up_mixtures.__file__, tmp_path / "ranks", models)
     assert done.returncode == 0, done.stderr
     shared = Mixture.model_validate_json(done.stdout)
     for one, many in zip(alone.accuracy, shared.accuracy, strict=True):

@@ -22,7 +22,7 @@ def test_one_process_comes_close_to_the_best_possible_accuracy(alone):
 
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_accuracy_depends_on_neither_ranks_nor_shards(ranks, alone):
-    done = launch.run(ranks, trees_on_ranks.__file__, timeout=500)
+    done = launch.run(ranks, trees_on_ranks.__file__)
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
     assert found == pytest.approx(dict.fromkeys(["even", "uneven", "empty", "by class"], alone), abs=0.01)
