@@ -30,7 +30,7 @@ static_assert(sizeof(StepSize) <= CONSTANT_BYTES, "the constants must fit their 
 
 struct Outcome { bool stale, blown_up; };  // for one thread's particles
 
-// Writes the next positions. The lists are stale once a particle is half a skin from its anchor.
+// Writes the next positions. The lists may be stale once a particle is half a skin from its anchor.
 template <class Team> FN Outcome take_step(Team& team, const Run& run, const Work& work, const StepSize& size, u64 step) {
   const int n = work.launch.n;
   Outcome outcome = {false, false};

@@ -74,12 +74,40 @@ struct Candidates {
   }
 };
 
+// Finds the slots whose anchors may lie within reach of a point.
+struct CellSearch {
+  const Work& work;
+  int columns, rows, layers;
+  float row_width, layer_width, reach, per_length;
+  bool whole_rows;
+  FN CellSearch(const Run& run, const Work& work)
+      : work(work), columns(run.cells[0]), rows(run.cells[1]), layers(DIM == 3 ? run.cells[DIM - 1] : 1), row_width(run.box[1] / rows),
+        layer_width(run.box[DIM - 1] / layers), reach(run.reach), per_length(0x1p32f / run.box[0]),
+        whole_rows(2.01f * (reach / run.box[0] + 1.f / columns) >= 1.f) {}
+
+  // Calls visit(from, to) for each range of them.
+  template <class Visit> FN void around(const Point& point, bool only_ahead, Visit visit) const {
+    const Nearby ys(point.x[1], rows, row_width), zs(point.x[DIM - 1], layers, layer_width);
+    for (int z = 0; z < zs.count; z++)
+      for (int y = 0; y < ys.count; y++) {
+        // A row further off has less of its length in reach. A warp would gain little, as it waits for its slowest thread.
+        const float off2 = ys.distance(y) * ys.distance(y) + zs.distance(z) * zs.distance(z), left2 = reach * reach - off2;
+        const float length = W > 1 && DIM == 3 ? sqrtf(left2 > 0 ? left2 : 0) : reach;
+        const u32 span = whole_rows ? 0 : (u32)(length * per_length);
+        const int left = whole_rows ? 0 : cell_along(point.x[0] - (only_ahead ? 0 : span), columns);
+        const int right = whole_rows ? columns : cell_along(point.x[0] + span, columns) + 1;
+        const bool wraps = right <= left;
+        const int* start = work.cell_start() + (zs[z] * rows + ys[y]) * columns;
+        visit(start[left], start[wraps ? columns : right]);
+        if (wraps) visit(start[0], start[right]);
+      }
+  }
+};
+
 // Returns the length of the longest list that this thread made.
 template <class Team> FN int build_lists(Team& team, const Run& run, const Work& work) {
   const Point* points = work.now();
-  const int columns = run.cells[0], rows = run.cells[1], layers = DIM == 3 ? run.cells[DIM - 1] : 1;
-  const float row_width = run.box[1] / rows, layer_width = run.box[DIM - 1] / layers, reach = run.reach;
-  const bool whole_rows = 2.01f * (reach / run.box[0] + 1.f / columns) >= 1.f;
+  const CellSearch search(run, work);
   Candidates candidates(run, work);
   auto near = [&](int j) { return candidates.near(points, j); };
   ListWriter writer(work.launch.capacity);
@@ -88,20 +116,7 @@ template <class Team> FN int build_lists(Team& team, const Run& run, const Work&
     const Point own = points[i];
     candidates.centre_on(i, own);
     writer.begin(work.list(i), i);
-    const Nearby ys(own.x[1], rows, row_width), zs(own.x[DIM - 1], layers, layer_width);
-    for (int z = 0; z < zs.count; z++)
-      for (int y = 0; y < ys.count; y++) {
-        // A row further off has less of its length in reach. A warp would gain little, as it waits for its slowest thread.
-        const float off2 = ys.distance(y) * ys.distance(y) + zs.distance(z) * zs.distance(z), left2 = reach * reach - off2;
-        const float length = W > 1 && DIM == 3 ? sqrtf(left2 > 0 ? left2 : 0) : reach;
-        const u32 span = whole_rows ? 0 : (u32)(length * candidates.per_length);
-        const int left = whole_rows ? 0 : cell_along(own.x[0] - (HALF_LISTS ? 0 : span), columns);
-        const int right = whole_rows ? columns : cell_along(own.x[0] + span, columns) + 1;
-        const bool wraps = right <= left;
-        const int* start = work.cell_start() + (zs[z] * rows + ys[y]) * columns;
-        writer.add(start[left], start[wraps ? columns : right], near);
-        if (wraps) writer.add(start[0], start[right], near);
-      }
+    search.around(own, HALF_LISTS, [&](int from, int to) { writer.add(from, to, near); });
     const int count = work.count()[i] = writer.finish(near);
     longest = count > longest ? count : longest;
   }

@@ -3,6 +3,7 @@
 // A Team has begin(n) and end(n), this block's share of a loop; sync(); any(flag); add(p, v); and leads().
 #pragma once
 #include "engine/state.cuh"
+#include "engine/strays.cuh"
 
 template <class Team> FN bool rebuild(Team& team, const Run& run, Work& work, Progress& progress) {
   sort_by_cell(team, run, work);
@@ -29,6 +30,7 @@ FN Status integrate(Team& team, const Run& run, Work& work, Progress& progress, 
     work.side ^= 1;
     stale = team.any(outcome.stale | outcome.blown_up);
     if (stale && progress.blown_attempt == attempt) return BLOWN_UP;
+    if (CHECKS_STRAYS && stale) stale = team.any(strays_spoil_lists(team, run, work, size.unit, size.moved2));
   }
 }
 

@@ -45,6 +45,30 @@ def test_skins_lists_and_drivers_give_the_same_bits(model, device):
     assert [tuning for tuning in TUNINGS if after([1100], model, device, tuning=tuning) != expected] == []
 
 
+@pytest.mark.parametrize("gap", [5.5, 30])
+@pytest.mark.parametrize("dim", [2, 3])
+def test_two_lone_swimmers_that_meet_head_on_feel_each_other_in_time(dim, gap, device):
+    """All others rest, so these two alone decide when the lists are built again."""
+    still = {"temperature": 0, "rotational_diffusion": 0}
+    model = Yukawa(
+        n=256, dim=dim, gamma=300, f=20, density=0.1**dim, cutoff=2, active_fraction=2 / 256, **still
+    )
+    positions, headings = Simulation(model, device=device, dt=1e-3).positions, np.zeros((256, dim))
+    positions[:2] = positions[0] + 2.5
+    positions[1, 0] += gap
+    headings[:, 0] = (-1) ** np.arange(256)
+    options = {"device": device, "dt": 1e-3, "tuning": Tuning(skin=1.0)}
+    kept = fresh = Simulation(
+        model, positions=positions, active=np.arange(256) < 2, headings=headings, **options
+    )
+    for _ in range(80):  # Between two new lists, neither swims a quarter of the skin.
+        fresh = Simulation(model, state=fresh.state, **options)
+        fresh.advance(10)
+    kept.advance(800)
+    assert 0.5 < kept.unwrapped[1, 0] - kept.unwrapped[0, 0] < 2
+    assert kept.state.to_bytes() == fresh.state.to_bytes()
+
+
 @given(steps=st.lists(st.integers(0, 900), min_size=2, max_size=5))
 def test_dividing_the_steps_among_calls_gives_the_same_bits(steps, device):
     assert after(steps, MODELS[0], device) == after([sum(steps)], MODELS[0], device)

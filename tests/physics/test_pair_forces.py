@@ -113,7 +113,7 @@ def test_lists_are_complete_at_every_step_between_rebuilds(model, skin, device):
         engine.stream([engine.Job(spec, 150)], backends.get(device), tuning=engine.Tuning(skin=skin))
     )
     frames = np.concatenate([chunk.positions for chunk in chunks])
-    fresh = [hpcsim.pair_forces(model, frame, device=device)[1].mean() for frame in frames]
+    fresh = [hpcsim.pair_forces(model, frame, types=model.types, device=device)[1].mean() for frame in frames]
     wrong = np.abs(np.concatenate([chunk.observables["energy"] for chunk in chunks]) - fresh) > 1e-5
     assert len(chunks) == 1 or device == "cuda"
     assert len(wrong) == 150
