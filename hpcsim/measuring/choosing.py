@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import runpy
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -73,6 +75,7 @@ def _from_file(text: str) -> Observable:
         raise InputError(f"Your own function is given as file.py:function, not as {text!r}.")
     if not user_path(path).is_file():
         raise InputError(f"There is no file {path}.")
+    atexit.unregister(gc.freeze)  # Only Python's last collection flushes the files that a script leaves open.
     try:
         found = runpy.run_path(str(user_path(path))).get(name)
     except Exception as error:

@@ -232,6 +232,14 @@ def test_own_functions_give_a_number_for_a_run_or_for_each_frame(sweep, tmp_path
         hpcsim.measure(sweep, ["energy", lambda run: run.box])
 
 
+def test_a_file_that_an_own_function_leaves_open_is_written(sweep, tmp_path):
+    script = f"log = open({str(tmp_path / 'log')!r}, 'w')\ndef noted(run):\n    return log.write('x')\n"
+    (tmp_path / "mine.py").write_text(script)
+    line = ["-m", "hpcsim", "measure", sweep, f"{tmp_path}/mine.py:noted", "-o", tmp_path / "table"]
+    assert launch.run(1, *line).returncode == 0
+    assert (tmp_path / "log").read_text() == "x" * 8
+
+
 @pytest.mark.parametrize("name", ["frames", "energy_error"])
 def test_an_own_function_overwrites_no_other_column(name):
     def own(run):
