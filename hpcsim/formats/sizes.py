@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpcsim import models
+from hpcsim.models import expression
 from hpcsim.trajectory import Run
 
 _KOB_ANDERSEN = (1.0, 0.88)
@@ -26,12 +27,12 @@ def _by_species(model: models.Model, polydisperse: bool) -> list[float]:
     if isinstance(model, models.WCA):
         return [1.0]
     cutoffs = np.diag(model.interaction.cutoffs)
-    touching = (cutoffs > 0) & (cutoffs <= _CONTACT * model.spacing)
-    reach = np.where(touching, cutoffs, _POINT * model.spacing)
-    if polydisperse:  # Their own diameters set the scale.
-        reach /= reach[0]
-    params = model.params
+    sizes = cutoffs / cutoffs[0] if cutoffs.all() else np.ones(len(cutoffs))
+    if not polydisperse:  # Otherwise their own diameters set the scale.
+        sizes *= cutoffs[0] if 0 < cutoffs[0] <= _CONTACT * model.spacing else _POINT * model.spacing
+    has_sigma = isinstance(model, models.Custom) and "sigma" in expression.parse(model.potential).parameters
+    given = model.params if has_sigma else {}
     return [
-        params.get(f"sigma_{letter}{letter}", params.get("sigma", size))
-        for letter, size in zip("abcd", reach.tolist(), strict=False)
+        given.get(f"sigma_{letter}{letter}", given.get("sigma", size))
+        for letter, size in zip("abcd", sizes.tolist(), strict=False)
     ]

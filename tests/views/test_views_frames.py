@@ -123,8 +123,12 @@ def test_sizes_come_from_the_model_or_else_from_the_neighbours():
     soft = {"potential": "(1 - r / cutoff)**2", "cutoff": 1.0, "cutoff_bb": 1.4, "density": 0.6}
     run.model = models.Custom(**soft, fraction_b=0.5)
     assert diameters_of(run)[:2] == pytest.approx([1, 1.4], rel=1e-4)
+    run.model = models.Custom(**soft | {"cutoff_bb": 2.0}, fraction_b=0.05)  # B reaches past its neighbours
+    assert diameters_of(run)[:2] == pytest.approx([1, 2], rel=1e-4)
     run.model, run.diameters = models.KobAndersen(), np.full(100, 1.1)
     assert diameters_of(run)[:2] == pytest.approx([1.1, 0.968])
+    run.model = models.Yukawa(polydispersity=0.1, external="exp(-x**2 / sigma**2)", sigma=5.0)
+    assert diameters_of(run) == pytest.approx(1.1)
 
 
 SIZED = {
