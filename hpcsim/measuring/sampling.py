@@ -51,7 +51,7 @@ def tally_of(sampler: Sampler, run: Run, options: Options, cache: Path | None) -
 def _fingerprint(run: Run, frames: int) -> str:
     """Of the first so many frames. Abscissae follow the smallest box."""
     some = [0, frames // 2, frames - 1]
-    particles = (run.types, run.diameters, run.periodic, run.walls)
+    particles = (run.types, run.diameters, run.species_diameters, run.periodic, run.walls)
     return digest(run.fingerprint(some), run.times[some], run.boxes.min(axis=0), *particles)
 
 

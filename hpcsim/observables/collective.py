@@ -16,7 +16,7 @@ _MOST_PACKING, _PACKING_BINS = 1.5, 75  # Soft particles overlap, so a packing f
 
 
 def _diameters(run: Run) -> Floats | float | None:
-    """The particles' own, or else the one that gives the run its packing fraction."""
+    """The particles' own, or else the one that gives the run its packing fraction, or else its species'."""
     if run.diameters is not None:
         return run.diameters
     packing = (
@@ -25,7 +25,7 @@ def _diameters(run: Run) -> Floats | float | None:
         else run.params.get("packing_fraction")
     )
     if not (isinstance(packing, float | int) and packing > 0):
-        return None
+        return np.take(run.species_diameters, run.types) if run.species_diameters else None
     return 2 * (packing / density(run) / ball_volume(1, run.dim)) ** (1 / run.dim)
 
 

@@ -114,8 +114,11 @@ def test_a_slab_in_empty_space_coexists_with_it():
     assert chance.sum() * 0.02 == pytest.approx(1) and packing[chance.argmax()] == pytest.approx(
         0.8, abs=0.03
     )
+    run = run_of((positions % box, box * [4, 1]))
     with pytest.raises(InputError, match="neither diameters nor a packing_fraction"):
-        value("dense_packing", run_of((positions, box)))
+        value("dense_packing", run)
+    run.species_diameters = (0.9,)
+    assert value("dense_packing", run) == pytest.approx(np.pi * 0.45**2, abs=0.04)
 
 
 def test_a_shear_wave_correlates_as_a_bessel_function_whatever_the_drift_and_later_gaps():
