@@ -32,7 +32,8 @@ class MeltingSettings(Strict):
     """Where a setting is None, it follows from the network or from the data."""
 
     along: str | list[str] | None = None
-    """The swept parameter to search along, or two for a map. Default: gamma, or the one with most values."""
+    """The swept parameter to search along, or two for a map. Default: gamma if it has four or more values,
+    or else the parameter with the most."""
     phases: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
     """Names of the phases below and above the transition. Default: from what changes there."""
     tolerance: Annotated[float, Field(ge=1e-4, le=0.5)] | None = None

@@ -197,7 +197,7 @@ def choose_along(runs: Sequence[Run] | Sequence[Model], wanted: str | None) -> s
     if wanted is not None or counts.get(paper.ALONG, 0) >= FEWEST_POINTS:
         return wanted or paper.ALONG
     leaders = [name for name, count in counts.items() if count == max(counts.values())]
-    if len(leaders) > 1:
+    if len(leaders) > 1 and counts[leaders[0]] >= FEWEST_POINTS:  # With fewer, no choice would help.
         raise InputError(
             f"{' and '.join(leaders)} are swept, with as many values. Choose one to search along, as in "
             f"--set along={leaders[0]}, or two for a map, as in --set 'along=[{leaders[0]},{leaders[1]}]'."
