@@ -47,7 +47,7 @@ def test_a_short_logarithmic_axis_has_three_to_seven_labels(start, decades):
     low, high = 10**start, 10 ** (start + decades)
     if locator := between_decades(low, high):
         ticks = locator.tick_values(low, high)
-        assert 3 <= np.count_nonzero((ticks > 0.999 * low) & (ticks < 1.001 * high)) <= 7
+        assert 3 <= np.count_nonzero((ticks > low * (1 - 1e-9)) & (ticks < high * (1 + 1e-9))) <= 7
     else:
         assert decades > 1.99
 
