@@ -24,6 +24,12 @@ def test_the_site_builds_with_its_reference(tmp_path):
     assert [key for key in Model.model_fields if f"<td><code>{key}</code>" not in settings] == ["kind"]
 
 
+def test_every_row_of_a_table_has_as_many_cells():
+    for page in (*launch.ROOT.glob("*.md"), *launch.ROOT.glob("docs/*.md")):
+        for table in re.findall(r"(?:^\|.*\n)+", page.read_text(encoding="utf-8"), re.MULTILINE):
+            assert len({row.replace("\\|", "").count("|") for row in table.splitlines()}) == 1, table
+
+
 def test_the_architecture_page_matches_the_tree():
     page = (launch.ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     named = set(re.findall(r"`([\w./]+)`", page))
