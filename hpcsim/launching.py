@@ -1,8 +1,10 @@
 """What a process knows before MPI starts: how it was launched, and which MPI library it would use."""
 
 import os
+import stat
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -100,6 +102,17 @@ def avoid_local_bridges(mpi: Library) -> None:
     chosen = "OMPI_MCA_btl_tcp_if_include" in os.environ or os.path.exists(os.path.expanduser("~/.openmpi"))
     if mpi.is_bundled and not chosen:
         os.environ.setdefault("OMPI_MCA_btl_tcp_if_exclude", "127.0.0.1/8,sppp,docker0,virbr0")
+
+
+def let_errors_out(seconds: float = 10.0) -> None:
+    """Wait until the launcher has read standard error. When it ends a job, it drops what is left there."""
+    import fcntl  # Windows lacks these two, and must get as far as being told so.
+    import termios
+
+    deadline, is_pipe = time.monotonic() + seconds, stat.S_ISFIFO(os.fstat(2).st_mode)
+    while is_pipe and any(fcntl.ioctl(2, termios.FIONREAD, bytes(4))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    time.sleep(0.1)  # for it to pass the text on
 
 
 @contextmanager

@@ -96,7 +96,7 @@ class World:
         sys.stdout.flush()
         sys.stderr.flush()
         if self.comm is not None:
-            time.sleep(0.1)  # Launchers drop output that they have not yet forwarded.
+            launching.let_errors_out()
             from mpi4py import MPI
 
             MPI.COMM_WORLD.Abort(code)  # On another communicator, MPICH waits for the ranks on other nodes.

@@ -61,6 +61,16 @@ def test_the_innermost_launcher_gives_the_task_count(environment, tasks):
     assert launching.launched_tasks(given) == tasks
 
 
+def test_a_rank_that_ends_the_job_waits_for_a_slow_launcher_to_read_its_message():
+    script = "import os; from hpcsim import launching as l; os.write(2, b'!'); print(); l.let_errors_out(99)"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", script], env=launch.environment(), **pipes) as rank:
+        rank.stdout.readline()
+        with pytest.raises(subprocess.TimeoutExpired):
+            rank.wait(0.5)
+        assert rank.communicate(timeout=60)[1] == b"!"
+
+
 def test_another_system_is_named(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(HpcsimError, match="needs Linux"):
