@@ -73,7 +73,8 @@ def sbatch(path: Path, script: str, after: int | None) -> int:
 def refuse_if_hopeless(stage: str, number: int) -> None:
     """By default SLURM accepts a job beyond its partition's limits, in case they are raised.
 
-    For a job in several partitions it gives the reason of only one, and another may take the job.
+    For a job in several partitions it gives the reason of only one, and another may take the job. For a
+    job that waits for another, the scheduler soon replaces the reason, so it is asked for at once.
     """
     row = run("squeue", "--all", "--noheader", "--states=all", f"--jobs={number}", "--format=%P %r")
     partitions, _, reason = row.strip().partition(" ")

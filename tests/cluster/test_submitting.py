@@ -31,7 +31,7 @@ def test_submitting_twice_queues_once(slurm, tmp_path):
     ("study", "site", "message"),
     [
         (MIXTURE, {"partition": "closed", "learn.cores_per_rank": 64}, "Nothing was queued"),
-        (MIXTURE, {"simulate.partition": "closed", "learn.time": "2-0"}, "learn job would never start"),
+        (MIXTURE, {"simulate.time": "2-0"}, "simulate job would never start"),
         (SIMULATE_ONLY, {"nodes": 2}, "cannot safely write one file"),
         (SIMULATE_ONLY, {"python": "/no/python"}, "cannot be run"),
         (SIMULATE_ONLY.replace("frames = 20", "frames = 100000000").replace("= 4", "= 4000"), {}, "is free"),
