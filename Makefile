@@ -21,9 +21,11 @@ demo: install
 	$(BIN)/hpcsim run melting-quick -o "$(OUT)/melting-quick"
 	$(BIN)/hpcsim run mixture-quick -o "$(OUT)/mixture-quick"
 
+# The tests start hundreds of interpreters, which may not be allowed to keep their bytecode.
 # Idle OpenMP threads must sleep, or the two workers slow each other down.
 test: install-dev
-	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q hpcsim mlrun benchmarks
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install-dev
 	$(BIN)/ruff check .

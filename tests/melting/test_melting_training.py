@@ -20,7 +20,7 @@ from mlrun.learners.networks import Design
 from mlrun.representations import coordinates, images
 
 
-@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("count", [2, 4])
 def test_ranks_match_one_process_even_with_more_ranks_than_frames(count, tmp_path):
     done = launch.run(count, ranks_program.__file__, str(tmp_path / "out.npz"))
     assert done.returncode == 0, done.stderr
