@@ -10,7 +10,7 @@ from needs import need
 
 from hpcsim import backends
 from hpcsim.backends.cpu import CpuBackend
-from hpcsim.engine import RunSpec
+from hpcsim.engine import RunSpec, Tuning
 from hpcsim.engine.launch import Leg, advance
 from hpcsim.errors import DeviceError, InputError
 from hpcsim.models import KobAndersen, Yukawa
@@ -34,7 +34,7 @@ def test_every_width_follows_the_same_trajectory(model, target, monkeypatch):
     leg = Leg(spec.system, spec.initial_state(), [(40, True)])
     expected = advance(backends.get("cpu"), [leg], 1)
     monkeypatch.setenv(*target)
-    found = advance(CpuBackend(1), [leg], 1)
+    found = advance(CpuBackend(1), [leg], 1, tuning=Tuning(skin=0.1))
     assert found.arrivals[0].rebuilds > 1
     gap = (found.images - expected.images) * model.box + found.positions - expected.positions
     assert np.abs(gap).max() < 1e-3
