@@ -96,6 +96,7 @@ class Launch:
         self._backend, self._legs, self._system = backend, legs, system
         self._team = choose_team(backend, system, len(legs), units, tuning)
         self._stops, self._progress, self._first_frames = _schedule(legs)
+        self._stop_bytes, self._progress_bytes = self._stops.view(np.uint8), self._progress.view(np.uint8)
         self._last_words: NDArray[np.uint32] | None = None  # never handed out, so nobody can edit them
         self._cells, self._capacity, rows = 0, 0, []
         for leg in legs:
@@ -106,7 +107,7 @@ class Launch:
         shape = (int(self._first_frames[-1]), system.n, system.dim)
         self._arrays: dict[str, Array] = {
             "runs": backend.to_device(np.frombuffer(b"".join(rows), np.uint8)),
-            "stops": backend.to_device(self._stops.view(np.uint8)),
+            "stops": backend.to_device(self._stop_bytes),
             "states": backend.to_device(np.stack([leg.state.words for leg in legs])),
             "positions": backend.empty(shape, np.float32),
             "images": backend.empty(shape, np.int32),
@@ -116,11 +117,11 @@ class Launch:
         }
 
     def run(self) -> Output:
+        progress = self._progress
         while True:
             self._arrays["scratch"] = None  # frees the lists that were too short
             self._prepare()
-            self._start_kernel()
-            progress = self._progress = self._backend.to_host(self._arrays["progress"]).view(PROGRESS)
+            self._run_kernel()
             full = progress["status"] == LaunchStatus.LIST_FULL
             if not full.any():
                 return self._output()
@@ -143,14 +144,17 @@ class Launch:
         self._stops["step"][0, 0] = step
         run["stop"] = run["min_halvings"] = run["max_halvings"] = 0
         run["stops"], run["signals"] = 1, 0
-        arrays["stops"][...] = backend.to_device(self._stops.view(np.uint8))
-        arrays["progress"][...] = backend.to_device(self._progress.view(np.uint8))
-        self._start_kernel()
-        self._progress = backend.to_host(arrays["progress"]).view(PROGRESS)
-        if self._progress["status"][0] != LaunchStatus.FINE:
+        arrays["stops"][...] = backend.to_device(self._stop_bytes)
+        arrays["progress"][...] = backend.to_device(self._progress_bytes)
+        self._run_kernel()
+        if int(run["status"]) != LaunchStatus.FINE:
             return None
         self._last_words = words = backend.to_host(arrays["states"])[0]
         return replace(state, words=words.copy(), step=step)
+
+    def _run_kernel(self) -> None:
+        self._start_kernel()
+        self._progress_bytes[...] = self._backend.to_host(self._arrays["progress"])
 
     def _prepare(self) -> None:
         """Allocate the work arrays, and bind the kernel to them."""
@@ -160,7 +164,7 @@ class Launch:
         _times_that_fit(backend, size, layout, runs * system.n)
         scratch = backend.zeros(size + 128, np.uint8)
         self._arrays["scratch"] = scratch[-_address(scratch) % 128 :]
-        self._arrays["progress"] = backend.to_device(self._progress.view(np.uint8))
+        self._arrays["progress"] = backend.to_device(self._progress_bytes)
         launch = np.zeros(1, LAUNCH)[0]
         for name, array in self._arrays.items():
             launch[name] = 0 if array is None else _address(array)
