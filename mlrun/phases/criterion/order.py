@@ -18,6 +18,7 @@ from mlrun.results.values import Value
 
 # Averages over many particles. A camera's noise moves them little, and they hold in a small field.
 READS = ("q4_medium", "q4_long", "q6_medium", "q6_long", "density_medium", "layers_near")
+_ROWS_AT_ONCE = 2048  # whose layers stay in a core's cache
 _FEWEST_PARTICLES = 12  # clear of the edge
 _MARGIN = 0.1  # A mean may leave its training range by this, or by the range's own width if that is more.
 _OPEN_FILLING = 0.2  # what the rim of a small field may take off the filling besides
@@ -92,12 +93,18 @@ class OrderDomain(Value):
 def particle_probability(weights: Arrays, inputs: np.ndarray) -> np.ndarray:
     """The network, in NumPy, so that applying it needs no torch."""
     layers = sorted(int(name.removesuffix(".bias")) for name in weights if name.endswith(".bias"))
-    values = inputs.reshape(-1, inputs.shape[-1])
-    for layer in layers:
-        values = values @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]
-        if layer != layers[-1]:
-            np.maximum(values, 0, out=values)
-    return scipy.special.expit(values).reshape(inputs.shape[:-1])
+
+    def logits(values: np.ndarray) -> np.ndarray:
+        for layer in layers:
+            values = values @ weights[f"{layer}.weight"].T
+            values += weights[f"{layer}.bias"]
+            if layer != layers[-1]:
+                np.maximum(values, 0, out=values)
+        return values
+
+    rows = inputs.reshape(-1, inputs.shape[-1])
+    parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+    return scipy.special.expit(np.concatenate([logits(part) for part in parts])).reshape(inputs.shape[:-1])
 
 
 def frame_probability(weights: Arrays, mean: np.ndarray) -> np.ndarray:
