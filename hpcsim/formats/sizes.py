@@ -27,7 +27,7 @@ def _by_species(model: models.Model, polydisperse: bool) -> list[float]:
     if isinstance(model, models.WCA):
         return [1.0]
     cutoffs = np.diag(model.interaction.cutoffs)
-    sizes = cutoffs / cutoffs[0] if cutoffs.all() else np.ones(len(cutoffs))
+    sizes = np.where(cutoffs > 0, cutoffs / cutoffs[0], 1.0) if cutoffs[0] else np.ones(len(cutoffs))
     if not polydisperse:  # Otherwise their own diameters set the scale.
         sizes *= cutoffs[0] if 0 < cutoffs[0] <= _CONTACT * model.spacing else _POINT * model.spacing
     has_sigma = isinstance(model, models.Custom) and "sigma" in expression.parse(model.potential).parameters

@@ -121,7 +121,7 @@ def test_sizes_come_from_the_model_or_else_from_the_neighbours():
     run.model = models.KobAndersen()
     assert diameters_of(run)[:2] == pytest.approx([1, 0.88])
     soft = {"potential": "(1 - r / cutoff)**2", "cutoff": 1.0, "cutoff_bb": 1.4, "density": 0.6}
-    run.model = models.Custom(**soft, fraction_b=0.5)
+    run.model = models.Custom(**soft, fraction_b=0.5, fraction_c=0.1, cutoff_cc=0)
     assert diameters_of(run)[:2] == pytest.approx([1, 1.4], rel=1e-4)
     run.model = models.Custom(**soft | {"cutoff_bb": 2.0}, fraction_b=0.05)  # B reaches past its neighbours
     assert diameters_of(run)[:2] == pytest.approx([1, 2], rel=1e-4)
