@@ -22,11 +22,12 @@ demo: install
 	$(BIN)/hpcsim run mixture-quick -o "$(OUT)/mixture-quick"
 
 # The tests start hundreds of interpreters, which may not be allowed to keep their bytecode.
-# Idle threads of OpenMP and OpenBLAS must not spin, or the two workers slow each other down.
+# Idle threads of OpenMP and OpenBLAS must not spin, or the workers slow each other down.
+# A third worker uses the time that the others spend waiting for SLURM.
 test: install-dev
 	$(BIN)/python -m compileall -q hpcsim mlrun benchmarks
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+		$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install-dev
 	$(BIN)/ruff check .

@@ -4,6 +4,6 @@ import pytest
 
 @pytest.fixture(scope="module")
 def slurm(tmp_path_factory):
-    """A cluster for each file, so that two workers can wait side by side."""
+    """A cluster for each file, so that the workers can wait side by side."""
     with private_slurm.started(tmp_path_factory.mktemp("slurm")) as cluster:
         yield cluster
