@@ -167,6 +167,7 @@ class Simulation:
     @property
     def energy(self) -> float:
         """The potential energy per particle."""
+        self._launch = None  # frees its lists, as this builds others
         return float(_forces(self._backend, self._spec.system, self.state)[1].mean())
 
 

@@ -1,6 +1,7 @@
 """A run is a pure function of its identity: nothing that only affects speed may change a bit."""
 
 import copy
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -81,6 +82,18 @@ def test_single_steps_that_keep_their_lists_give_the_same_bits(tuning, device):
     """Short lists overflow as the starting lattice melts. Step 1000 ends a stretch."""
     assert after([950] + [1] * 100, MODELS[1], device, tuning=tuning) == after([1050], MODELS[1], device)
     assert after([1] * 200, MODELS[1], device, tuning=tuning) == after([200], MODELS[1], device)
+
+
+def test_the_kept_lists_make_room_for_those_of_the_energy():
+    sim = Simulation(KobAndersen(n=4000, dim=3), device="cpu")
+    assert sim.energy < 0  # compiles
+    tracemalloc.start()
+    sim.advance(1)
+    stepping = tracemalloc.get_traced_memory()[1]
+    assert sim.energy < 0
+    measuring = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert measuring < 1.6 * stepping
 
 
 def test_a_copy_of_a_simulation_does_not_take_over_its_lists(device):
